@@ -1,33 +1,26 @@
-"""The zip around an archive's parts.
-
-Members are found from their own headers, and not from the zip's directory, which is the first thing that a truncated
-file loses.
-"""
+"""The zip around an archive's parts."""
 
 import json
 import lzma
-import os
-import re
 import shutil
-import struct
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from hipviewer.codec.archive.entries import Extent
 from hipviewer.codec.archive.part import MAX_PART_BYTES, VERSION, read_extents
+from hipviewer.codec.archive.salvage import INDEX, MANIFEST, README, Member, SalvagedFile, find_members
 from hipviewer.codec.container import Unreadable
 from hipviewer.errors import FileError, NewerFile
 from hipviewer.progress import Progress
 from hipviewer.version import __version__
 
 IDENTITY_NOTICE = "The archive holds whatever identifies patients in the folder, and is not encrypted."
-_README = f"""This is a hipviewer archive of a folder, in version {VERSION} of the .hipa format.
+_README_TEXT = f"""This is a hipviewer archive of a folder, in version {VERSION} of the .hipa format.
 It was written by hipviewer {__version__}, and that release and every later one can restore it.
 
 {IDENTITY_NOTICE}
@@ -35,11 +28,8 @@ It was written by hipviewer {__version__}, and that release and every later one 
 To get the folder back:    hipviewer restore FILE.hipa -o FOLDER
 The format is described in hipviewer's manual, in docs/hipa-format.md.
 """
-_LOCAL_HEADER = struct.Struct("<4s10xII4xHH")
-_SIGNATURE = b"PK\x03\x04"
-_NAME = re.compile(rb"(?P<key>README\.txt|hipa\.json|index|part-\d+)(?:@(?P<offset>\d+))?")
 _END_RECORD_BYTES = 22
-_CHUNK = 1 << 20
+_CHUNK, _INDEX_CHUNK = 1 << 20, 1 << 14
 
 
 class ArchiveWriter:
@@ -64,7 +54,7 @@ def writing_archive(path: Path) -> Iterator[ArchiveWriter]:
         tempfile.TemporaryFile(dir=path.parent) as index,
     ):
         container.writestr(_member_info("hipa.json"), json.dumps({"format": "hipa", "version": VERSION}))
-        container.writestr(_member_info("README.txt"), _README)
+        container.writestr(_member_info("README.txt"), _README_TEXT)
         with lzma.open(index, "wb", preset=2, check=lzma.CHECK_CRC32) as lines:
             yield ArchiveWriter(file, container, lines)
         index.seek(0)
@@ -79,22 +69,8 @@ def _member_info(name: str) -> zipfile.ZipInfo:
     return info
 
 
-@dataclass(frozen=True, slots=True)
-class _Member:
-    """`header` and `start` are the offsets of its header and of its content."""
-
-    header: int
-    start: int
-    size: int
-    crc: int
-
-    @property
-    def end(self) -> int:
-        return self.start + self.size
-
-
 class ArchiveReader:
-    """Finds what is left of an archive. It keeps no file open, so threads may share it.
+    """Reads what is left of an archive. Threads may share it.
 
     Attributes
     ----------
@@ -105,161 +81,89 @@ class ArchiveReader:
     """
 
     def __init__(self, path: Path, progress: Progress) -> None:
-        self.path = path
         if path.is_dir():
             raise FileError(path, "is a folder. Give a file that `hipviewer archive` wrote.")
-        with self._opened() as file:
-            self._members = dict(_walk_members(file, progress))
-            self.size = file.seek(0, os.SEEK_END)
-            file.seek(max(self.size - _END_RECORD_BYTES, 0))
-            self.is_truncated = file.read(4) != b"PK\x05\x06"
-        if not self._members.keys() - {"README.txt"}:
+        self.path, self.file = path, SalvagedFile(path)
+        self._members = {member.number: member for member in find_members(self.file, progress)}
+        if not self._members.keys() - {README}:
+            if self.file.read_error:
+                raise FileError(path, f"could not be read ({self.file.read_error}).")
             raise FileError(
                 path,
                 "is not a .hipa archive, or nothing is left of it. Give a file that `hipviewer archive` wrote.",
             )
-        if self._is_intact("hipa.json") and json.loads(self._read("hipa.json"))["version"] > VERSION:
+        if self._is_intact(MANIFEST) and json.loads(self.part(MANIFEST))["version"] > VERSION:
             raise NewerFile(path)
-        self.is_complete = "index" in self._members
-        self.has_index = self._is_intact("index")
+        self.is_complete = INDEX in self._members
+        self.is_truncated = self.file.read(max(self.file.size - _END_RECORD_BYTES, 0), 4) != b"PK\x05\x06"
+        self._has_index = self._is_intact(INDEX)
+
+    @property
+    def shows_damage(self) -> bool:
+        """Without a part being read. `is_sound` reads everything."""
+        return not self._has_index or any(member.shift for member in self._members.values())
 
     def contents(self) -> Iterator[tuple[int, list[Extent] | None]]:
         """Each part's number and extents, which are None if neither the index nor the part can tell them."""
-        if self.has_index:
-            with self._opened() as file:
-                file.seek(self._members["index"].start)
-                try:
-                    for number, line in enumerate(lzma.open(file), 1):  # noqa: SIM115  it reads from `file`
-                        yield number, [Extent.from_json(each) for each in json.loads(line)]
-                except (lzma.LZMAError, EOFError, ValueError, TypeError, AttributeError, Unreadable) as error:
-                    raise FileError(self.path, "has an index that hipviewer did not write.") from error
-            return
-        for number in self._part_numbers():
-            extents = None
-            with suppress(Unreadable):
-                extents = read_extents(self.part(number))
-            yield number, extents
+        return enumerate(self._indexed_extents(), 1) if self._has_index else self._contents_of_parts()
 
-    def _part_numbers(self) -> Iterator[int]:
-        """Without the index. Where bytes lie between two members, one number stands for the parts lost there."""
-        number, end = 0, self._members["README.txt"].end if "README.txt" in self._members else 0
-        for key, member in self._members.items():
-            found = _part_number(key)
-            if (found or key == "index") and member.header != end and found != number + 1:
-                yield number + 1
-            if found:
-                yield found
-                number, end = found, member.end
+    def _indexed_extents(self) -> Iterator[list[Extent]]:
+        unpacker, rest = lzma.LZMADecompressor(), b""
+        try:
+            for chunk in self._chunks(self._members[INDEX], _INDEX_CHUNK):
+                *lines, rest = (rest + unpacker.decompress(chunk)).split(b"\n")
+                for line in lines:
+                    yield [Extent.from_json(each) for each in json.loads(line)]
+            if not unpacker.eof:
+                raise Unreadable
+        except (lzma.LZMAError, EOFError, ValueError, TypeError, AttributeError, Unreadable) as error:
+            raise FileError(self.path, "has an index that cannot be read. Copy it again.") from error
+
+    def _contents_of_parts(self) -> Iterator[tuple[int, list[Extent] | None]]:
+        """Where bytes are missing between two members, one number stands for all the parts that are lost there."""
+        last_part, end = 0, 0
+        for number, member in self._members.items():
+            if number > last_part + 1 and member.stated_offset != end:
+                yield last_part + 1, None
+            if README < number < INDEX:
+                extents, last_part = None, number
+                with suppress(Unreadable):
+                    extents = read_extents(self.part(number))
+                yield number, extents
+            end = member.stated_end
 
     def part(self, number: int) -> bytes:
         """Raises `Unreadable` if it is missing. Whether it is sound shows when it is decoded."""
-        member = self._members.get(f"part-{number:06d}")
-        if member is None:
+        if (member := self._members.get(number)) is None:
             raise Unreadable
-        try:
-            with self.path.open("rb") as file:
-                file.seek(member.start)
-                return file.read(min(member.size, MAX_PART_BYTES))
-        except OSError as error:  # a bad sector costs its part
-            raise Unreadable from error
+        return self.file.read(member.start, min(member.size, MAX_PART_BYTES))
 
-    def share_before(self, number: int) -> float:
-        """Of the file's bytes, those before a part."""
-        member = self._members.get(f"part-{number:06d}")
-        return member.start / self.size if member else 1.0
+    def share_through(self, number: int) -> float:
+        """Of the file's bytes, those up to the end of a part. It is 0 for one that is missing."""
+        member = self._members.get(number)
+        return min(member.end / self.file.size, 1) if member else 0
 
     def is_sound(self, progress: Progress) -> bool:
         """Whether every byte of every member, and the zip's directory, are as they were written."""
         try:
-            with self._opened() as file, zipfile.ZipFile(file) as container:
-                listed = {
-                    (info.filename.partition("@")[0], info.CRC, info.file_size)
-                    for info in container.infolist()
-                }
-        except (zipfile.BadZipFile, NotImplementedError, ValueError):
+            with zipfile.ZipFile(self.path) as container:
+                listed = [(info.header_offset, info.CRC, info.file_size) for info in container.infolist()]
+        except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
             return False
-        found = {(key, member.crc, member.size) for key, member in self._members.items()}
         return (
-            self.has_index
-            and listed == found
+            not self.shows_damage
+            and listed == [(member.offset, member.crc, member.size) for member in self._members.values()]
             and all(map(self._is_intact, progress.over(list(self._members))))
         )
 
-    def _read(self, key: str) -> bytes:
-        with self._opened() as file:
-            file.seek(self._members[key].start)
-            return file.read(min(self._members[key].size, _CHUNK))
-
-    def _is_intact(self, key: str) -> bool:
-        member, crc = self._members.get(key), 0
-        if member is None or member.size == 0:
+    def _is_intact(self, number: int) -> bool:
+        member, crc = self._members.get(number), 0
+        if member is None or not 0 < member.size <= self.file.size - member.start:
             return False
-        with self._opened() as file:
-            file.seek(member.start)
-            for done in range(0, member.size, _CHUNK):
-                crc = zlib.crc32(file.read(min(_CHUNK, member.size - done)), crc)
+        for chunk in self._chunks(member, _CHUNK):
+            crc = zlib.crc32(chunk, crc)
         return crc == member.crc
 
-    @contextmanager
-    def _opened(self) -> Iterator[IO[bytes]]:
-        try:
-            with self.path.open("rb") as file:
-                yield file
-        except FileNotFoundError as error:
-            raise FileError(self.path, "does not exist. Check the name and the folder.") from error
-        except OSError as error:
-            raise FileError(self.path, f"could not be read ({error.strerror}).") from error
-
-
-def _walk_members(file: IO[bytes], progress: Progress) -> Iterator[tuple[str, _Member]]:
-    """Go from header to header. Where one is damaged, search for the next."""
-    offset: int | None = 0
-    search_from, expected = 1, None
-    while offset is not None:
-        progress.check()
-        found = _member_at(file, offset)
-        if found is None:
-            offset, expected = _search(file, search_from, progress), None
-            continue
-        key, member = found
-        if expected and _part_number(key):
-            key = f"part-{expected:06d}"  # a damaged digit must not take another part's place
-        yield key, member
-        if key == "index":
-            return
-        search_from, offset = offset + 1, member.end
-        expected = None if key == "hipa.json" else _part_number(key) + 1
-
-
-def _part_number(key: str) -> int:
-    """0 for any other member."""
-    return int(key.removeprefix("part-")) if key.startswith("part-") else 0
-
-
-def _member_at(file: IO[bytes], offset: int) -> tuple[str, _Member] | None:
-    """A part's name states its offset, so that those of an archive inside this one are not taken for ours."""
-    file.seek(offset)
-    header = file.read(_LOCAL_HEADER.size + 64).ljust(_LOCAL_HEADER.size, b"\0")
-    signature, crc, size, name_length, extra_length = _LOCAL_HEADER.unpack_from(header)
-    name = _NAME.fullmatch(header[_LOCAL_HEADER.size :][:name_length])
-    if (
-        signature != _SIGNATURE
-        or name is None
-        or (int(name["offset"]) != offset if name["offset"] else offset > 256)
-    ):
-        return None
-    start = offset + _LOCAL_HEADER.size + name_length + extra_length
-    return name["key"].decode(), _Member(offset, start, size, crc)
-
-
-def _search(file: IO[bytes], start: int, progress: Progress) -> int | None:
-    while True:
-        progress.check()
-        file.seek(start)
-        chunk = file.read(_CHUNK + len(_SIGNATURE) - 1)
-        for found in re.finditer(_SIGNATURE, chunk):
-            if _member_at(file, start + found.start()):
-                return start + found.start()
-        if len(chunk) <= _CHUNK:
-            return None
-        start += _CHUNK
+    def _chunks(self, member: Member, size: int) -> Iterator[bytes]:
+        for start in range(member.start, member.end, size):
+            yield self.file.read(start, min(size, member.end - start))

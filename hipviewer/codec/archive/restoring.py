@@ -91,7 +91,7 @@ def check_archive(
     []
     """
     reader = ArchiveReader(Path(path), progress)
-    report = ArchiveReport(archive_size=reader.size)
+    report = ArchiveReport(archive_size=reader.file.size)
     for entry, pieces in _files(reader, only, report, progress.part(0, 0.97)):
         try:
             report.size += sum(map(len, _content(entry, pieces)))
@@ -102,6 +102,7 @@ def check_archive(
         report.add_problem(
             f"{path} is damaged outside its files, which are all sound. Restore it, and archive again."
         )
+    _note_read_error(reader, report)
     report.summarise(f"Found {counted(report.files, 'file')} of {report.size:,} bytes intact in {path}.")
     return report
 
@@ -140,7 +141,7 @@ def restore_archive(
     'Dear editor'
     """
     reader, folder = ArchiveReader(Path(path), progress), Path(folder)
-    report = ArchiveReport(archive_size=reader.size)
+    report = ArchiveReport(archive_size=reader.file.size)
     _prepare_folder(folder)
     for entry, pieces in _files(reader, only, report, progress):
         try:
@@ -157,10 +158,19 @@ def restore_archive(
                 ) from error
             reason = error.reason if isinstance(error, FileError) and cause is None else _refusal(cause)
             report.add_problem(f"{entry.name} {reason}")
-    if not reader.has_index and not report.problems:
-        report.add_note(f"The index of {path} is damaged, which cost no file. Archive the folder again.")
+    if reader.shows_damage and not report.problems:
+        report.add_note(f"{path} is damaged, which cost none of these files. Replace it with a sound copy.")
+    _note_read_error(reader, report)
     report.summarise(f"Restored {counted(report.files, 'file')} of {report.size:,} bytes to {folder}.")
     return report
+
+
+def _note_read_error(reader: ArchiveReader, report: ArchiveReport) -> None:
+    if reason := reader.file.read_error:
+        report.add_note(
+            f"Some of {reader.path} could not be read ({reason}). The fault may lie with the disk or its connection, "
+            "so try again before you give anything up."
+        )
 
 
 def _prepare_folder(folder: Path) -> None:
@@ -259,12 +269,14 @@ def _files(
     """Each chosen file and folder, with its pieces as they are decoded."""
 
     def jobs() -> Iterator[_Job]:
+        done = 0.0
         for number, extents in _chosen_parts(reader, only, report):
             part, size = None, 0
             with suppress(Unreadable):
                 content = reader.part(number)
                 part, size = content, working_size(content)
-            yield _Job(extents, part, size, reader.share_before(number + 1))
+            done = max(done, reader.share_through(number))
+            yield _Job(extents, part, size, done)
 
     def decode(job: _Job) -> tuple[list[Piece], float]:
         decoded: dict[Extent, memoryview] = {}
@@ -313,9 +325,11 @@ def _chosen_parts(
             yield number, chosen
     if not reader.is_complete:
         report.add_problem(
-            f"{reader.path} is truncated, or its writing never finished, so files may be missing. Copy it again."
+            f"{reader.path} is truncated, or damaged at its end, so files may be missing. Copy it again."
         )
     elif reader.is_truncated:
-        report.add_problem(f"{reader.path} is truncated, though only after its last file. Copy it again.")
+        report.add_problem(
+            f"{reader.path} is truncated or altered, though only after its last file. Copy it again."
+        )
     for name in sorted(unmatched):
         report.add_problem(f"{reader.path} holds no file, folder or series '{name}'.")
