@@ -4,17 +4,14 @@ Its area is the chance that a finding outscores the worst false mark of a normal
 statistic like the AUC, so DeLong's variance by patient applies to it.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hipviewer.stats.froc import MatchedMarks
-from hipviewer.stats.intervals import Interval, PairedTest, placement_variance
+from hipviewer.stats.intervals import NO_VARIANCE, Interval, PairedTest, area_interval, placement_variance
 from hipviewer.stats.roc import Undefined
-
-_NO_VARIANCE = 1e-24
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +40,9 @@ class Afroc:
 
     def interval(self) -> Interval:
         variance = placement_variance(self.placements - self.area, self.is_positive, self.patients)
-        if variance < _NO_VARIANCE:
+        if variance < NO_VARIANCE:
             raise Undefined("There is no interval: every image is ranked alike.")
-        return Interval.around(self.area, variance, "DeLong by patient")
+        return area_interval(self.area, variance, self.is_positive, self.patients)
 
 
 def wafroc(
@@ -83,8 +80,4 @@ def paired_afroc_test(first: Afroc, second: Afroc) -> PairedTest:
     difference = first.area - second.area
     deviations = first.placements - second.placements - difference
     variance = placement_variance(deviations, first.is_positive, first.patients)
-    if variance < _NO_VARIANCE and not math.isclose(difference, 0, abs_tol=1e-12):
-        raise Undefined("There is no paired test: every image differs alike, so the spread is unknown.")
-    z = difference / math.sqrt(variance) if variance >= _NO_VARIANCE else 0.0
-    interval = Interval.around(difference, variance, "DeLong by patient", lowest=-1)
-    return PairedTest(difference, interval, z, math.erfc(abs(z) / math.sqrt(2)))
+    return PairedTest.by_z(difference, variance, "DeLong by patient")

@@ -8,34 +8,29 @@ import math
 
 import numpy as np
 
-from hipviewer.stats.intervals import Interval, PairedTest, delong_interval, placement_variance
-from hipviewer.stats.roc import Undefined, roc_curve
+from hipviewer.stats.intervals import NO_VARIANCE, Interval, PairedTest, delong_interval, placement_variance
+from hipviewer.stats.roc import roc_curve
 
 _METHOD = "Obuchowski-Rockette"
 
 
 def mean_auc(truth: np.ndarray, scores: np.ndarray, patients: np.ndarray | None) -> tuple[float, Interval]:
     """Of `scores` (models, cases). Raises `Undefined` where a class has one patient."""
-    mean, error, freedom = _mean_of(_placements(truth, scores), truth, patients)
-    if not (0 < mean < 1 and error > 1e-12):  # the classes do not overlap
+    from scipy import special
+
+    mean, variance, freedom = _mean_of(_placements(truth, scores), truth, patients)
+    if not (0 < mean < 1 and variance > NO_VARIANCE):  # the classes do not overlap
         return mean, delong_interval(roc_curve(truth, scores[0]), patients)
-    return mean, Interval.by_logit(mean, _reach(error, freedom), _METHOD)
+    reach = float(special.stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    return mean, Interval.by_logit(mean, reach, _METHOD)
 
 
 def mean_auc_test(
     truth: np.ndarray, first: np.ndarray, second: np.ndarray, patients: np.ndarray | None
 ) -> PairedTest:
     """The first mean AUC minus the second, where both are (models, cases) and pair row by row. Its `z` is a t."""
-    from scipy import special
-
     differences = _placements(truth, first) - _placements(truth, second)
-    mean, error, freedom = _mean_of(differences, truth, patients)
-    if error < 1e-12 < abs(mean):
-        raise Undefined("There is no test: every case differs alike, so the spread cannot be estimated.")
-    t = mean / error if abs(mean) > 1e-12 else 0.0
-    p = 2 * float(special.stdtr(freedom, -abs(t)))
-    reach = _reach(error, freedom)
-    return PairedTest(mean, Interval(max(mean - reach, -1), min(mean + reach, 1), _METHOD), t, p)
+    return PairedTest.by_t(*_mean_of(differences, truth, patients), _METHOD)
 
 
 def _placements(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -45,20 +40,14 @@ def _placements(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def _mean_of(
     placements: np.ndarray, truth: np.ndarray, patients: np.ndarray | None
 ) -> tuple[float, float, float]:
-    """The mean, its standard error and their degrees of freedom."""
+    """The mean, its variance and their degrees of freedom."""
     areas, count = placements[:, truth].mean(axis=1), len(placements)
     deviations = placements - areas[:, None]
     of_the_mean = placement_variance(deviations.mean(axis=0), truth, patients)
     if count == 1:
-        return float(areas[0]), math.sqrt(of_the_mean), math.inf
+        return float(areas[0]), of_the_mean, math.inf
     of_each = np.mean([placement_variance(row, truth, patients) for row in deviations])
     covariance = max((count * of_the_mean - of_each) / (count - 1), 0)
     between = areas.var(ddof=1) / count
-    freedom = (count - 1) * (1 + covariance / between) ** 2 if between > 1e-24 else math.inf
-    return float(areas.mean()), math.sqrt(between + covariance), float(freedom)
-
-
-def _reach(error: float, freedom: float) -> float:
-    from scipy import special
-
-    return float(special.stdtrit(freedom, 0.975)) * error
+    freedom = (count - 1) * (1 + covariance / between) ** 2 if between > NO_VARIANCE else math.inf
+    return float(areas.mean()), float(between + covariance), float(freedom)

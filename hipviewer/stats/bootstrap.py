@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
 from hipviewer.progress import SILENT, Progress
-from hipviewer.stats.intervals import Interval, is_clustered
+from hipviewer.stats.intervals import Interval, class_patients, is_clustered, student_quantile
 from hipviewer.stats.roc import ROUNDING, Roc
 
 REPLICATES = 2000
@@ -17,7 +18,7 @@ _BLOCK_CELLS = 1 << 16
 
 @dataclass(frozen=True, eq=False)
 class RocBootstrap:
-    """Percentile intervals. `band` is (2, len(BAND_FPR)): the low and high sensitivity at each rate."""
+    """`band` is (2, len(BAND_FPR)): the low and high sensitivity at each rate."""
 
     auc: Interval
     partial_auc: Interval
@@ -35,9 +36,22 @@ def draw_counts(patients: int, cases: int, seed: int, progress: Progress = SILEN
         yield np.bincount(drawn.ravel(), minlength=rows * patients).reshape(rows, patients)
 
 
-def percentile_interval(values: np.ndarray, method: str = "bootstrap") -> Interval:
-    low, high = np.percentile(values, [2.5, 97.5]).tolist()
+def percentile_interval(values: np.ndarray, patients: int, method: str = "bootstrap") -> Interval:
+    """`patients` is the number that the statistic rests on, such as those of the smaller class."""
+    low, high = _expanded_percentiles(values, patients).tolist()
     return Interval(low, high, method)
+
+
+def logit_interval(area: float, values: np.ndarray, patients: int, method: str) -> Interval:
+    """A t interval on the logit scale, from the spread of the area's replicates.
+
+    Percentiles cover too seldom for an area, whose replicates spread least just where it came out too high.
+    """
+    return Interval.by_logit(area, _errors_to_reach(patients) * float(values.std()), method)
+
+
+def bootstrap_name(patients: np.ndarray | None) -> str:
+    return "bootstrap by patient" if is_clustered(patients) else "bootstrap"
 
 
 def bootstrap_roc(
@@ -52,9 +66,13 @@ def bootstrap_roc(
     """For the AUC, its part above `specificity`, and the specificity at `sensitivity`."""
     replicates = replicate_curves(roc, patients, seed, progress)
     measures = np.concatenate([_measure(*curves, 1 - specificity, sensitivity) for curves in replicates])
-    method = "bootstrap by patient" if is_clustered(patients) else "bootstrap"
-    auc, partial, reached = (percentile_interval(measures[:, column], method) for column in range(3))
-    return RocBootstrap(auc, partial, reached, np.percentile(measures[:, 3:], [2.5, 97.5], axis=0))
+    method, fewest = bootstrap_name(patients), min(class_patients(roc.truth, patients))
+    return RocBootstrap(
+        auc=logit_interval(roc.auc, measures[:, 0], fewest, method),
+        partial_auc=percentile_interval(measures[:, 1], fewest, method),
+        specificity=percentile_interval(measures[:, 2], fewest, method),
+        band=_expanded_percentiles(measures[:, 3:], fewest),
+    )
 
 
 def replicate_curves(
@@ -78,6 +96,17 @@ def weighted_curves(roc: Roc, positives: np.ndarray, negatives: np.ndarray) -> t
     hits, alarms = _running(positives)[:, roc.true_positives], _running(negatives)[:, roc.false_positives]
     both = (hits[:, -1] > 0) & (alarms[:, -1] > 0)
     return hits[both] / hits[both, -1:], alarms[both] / alarms[both, -1:]
+
+
+def _errors_to_reach(patients: int) -> float:
+    """How many of the bootstrap's standard errors a 95% CI reaches. It divides by n, where n - 1 is unbiased."""
+    return student_quantile(patients) * (patients / (patients - 1)) ** 0.5
+
+
+def _expanded_percentiles(values: np.ndarray, patients: int) -> np.ndarray:
+    """(2, ...): the low and high ends, further out than 2.5% the fewer the patients (Hesterberg 2015)."""
+    tail = NormalDist().cdf(-_errors_to_reach(patients))
+    return np.quantile(values, [tail, 1 - tail], axis=0)
 
 
 def _renumbered(patients: np.ndarray, roc: Roc) -> np.ndarray:

@@ -1,9 +1,7 @@
 """The free-response ROC: the share of findings that are marked, against false positives per image."""
 
-import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from itertools import repeat
 
 import numpy as np
 
@@ -58,7 +56,7 @@ class Froc:
     def mean_interval(self) -> Interval | None:
         if not self.intervals:
             return None
-        drawn = percentile_interval(self.replicates[:, MEAN_RATES].mean(axis=1))
+        drawn = percentile_interval(self.replicates[:, MEAN_RATES].mean(axis=1), self.patients)
         return self.intervals[0] if self.mean in (0, 1) else drawn
 
 
@@ -141,7 +139,10 @@ def froc(
     intervals: tuple[Interval, ...] = ()
     if (diseased := int(np.count_nonzero(findings_of))) > 1:
         replicates = np.concatenate(list(map(at_rates, draw_counts(people, len(found), seed, progress))))
-        intervals = tuple(map(_interval, replicates.T, reached, repeat(holders)))
+        intervals = tuple(
+            _interval(percentile_interval(drawn, diseased), sensitivity, holders)
+            for drawn, sensitivity in zip(replicates.T, reached, strict=True)
+        )
     every = np.unique(np.r_[thresholds, false])[::-1]
     return Froc(
         np.r_[0, _count_at_least(false, every) / len(images)],
@@ -157,18 +158,11 @@ def froc(
 
 def paired_froc_test(first: Froc, second: Froc, rates: slice = MEAN_RATES) -> PairedTest:
     """A t test of the difference in mean sensitivity over `rates`, with the paired bootstrap's standard error."""
-    from scipy.stats import t
-
     if first.patients < MIN_PAIRED_PATIENTS:
         raise Undefined(f"There is no paired test: it needs findings in {MIN_PAIRED_PATIENTS} patients.")
     difference = float(np.mean(np.subtract(first.at_rates, second.at_rates)[rates]))
-    error = float((first.replicates - second.replicates)[:, rates].mean(axis=1).std(ddof=1))
-    if error < 1e-12 and not math.isclose(difference, 0, abs_tol=1e-12):
-        raise Undefined("There is no paired test: every patient differs alike, so the spread is unknown.")
-    statistic, freedom = difference / error if error >= 1e-12 else 0.0, first.patients - 1
-    reach = float(t.ppf(0.975, freedom)) * error
-    interval = Interval(max(difference - reach, -1), min(difference + reach, 1), "bootstrap by patient")
-    return PairedTest(difference, interval, statistic, 2 * float(t.sf(abs(statistic), freedom)))
+    variance = float((first.replicates - second.replicates)[:, rates].mean(axis=1).var(ddof=1))
+    return PairedTest.by_t(difference, variance, first.patients - 1, "bootstrap by patient")
 
 
 def _edges(boxes: Sequence[Box]) -> np.ndarray:
@@ -179,9 +173,8 @@ def _count_at_least(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     return len(scores) - np.searchsorted(np.sort(scores), thresholds)
 
 
-def _interval(replicates: np.ndarray, sensitivity: float, holders: np.ndarray) -> Interval:
+def _interval(drawn: Interval, sensitivity: float, holders: np.ndarray) -> Interval:
     """The bootstrap's, widened to Wilson's: alone, it has no width where few findings are all marked."""
-    drawn = percentile_interval(replicates)
     marked = np.arange(len(holders)) < round(sensitivity * len(holders))
     wilson = proportion_interval(marked, holders if sensitivity in (0, 1) else None)
     return Interval(min(drawn.low, wilson.low), max(drawn.high, wilson.high), drawn.method)

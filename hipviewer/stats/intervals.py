@@ -13,6 +13,7 @@ from hipviewer.errors import HipviewerError
 from hipviewer.stats.roc import Roc, Undefined
 
 Z = NormalDist().inv_cdf(0.975)
+NO_VARIANCE = 1e-24  # what rounding leaves of zero
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,44 @@ class PairedTest:
     z: float
     p: float
 
+    @classmethod
+    def by_z(cls, difference: float, variance: float, method: str) -> "PairedTest":
+        z = _statistic(difference, variance)
+        interval = Interval.around(difference, variance, method, lowest=-1)
+        return cls(difference, interval, z, math.erfc(abs(z) / math.sqrt(2)))
+
+    @classmethod
+    def by_t(cls, difference: float, variance: float, freedom: float, method: str) -> "PairedTest":
+        from scipy import special  # slow to import
+
+        t = _statistic(difference, variance)
+        reach = float(special.stdtrit(freedom, 0.975)) * math.sqrt(variance)
+        interval = Interval(max(difference - reach, -1), min(difference + reach, 1), method)
+        return cls(difference, interval, t, 2 * float(special.stdtr(freedom, -abs(t))))
+
+
+def _statistic(difference: float, variance: float) -> float:
+    if variance >= NO_VARIANCE:
+        return difference / math.sqrt(variance)
+    if difference**2 >= NO_VARIANCE:
+        raise Undefined("There is no test: every case differs alike, so the spread cannot be estimated.")
+    return 0.0
+
+
+def student_quantile(patients: int) -> float:
+    """What takes the place of `Z` where a standard error comes from so many patients: t at `patients` - 1.
+
+    It is Abramowitz and Stegun's series 26.7.5, since importing SciPy would add a third to `hipviewer roc`.
+    """
+    terms = (
+        Z,
+        (Z**3 + Z) / 4,
+        (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,
+        (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384,
+        (79 * Z**9 + 776 * Z**7 + 1482 * Z**5 - 1920 * Z**3 - 945 * Z) / 92160,
+    )
+    return sum(term / (patients - 1) ** power for power, term in enumerate(terms))
+
 
 def is_clustered(patients: np.ndarray | None) -> bool:
     """Whether any patient gives several cases."""
@@ -61,9 +100,17 @@ def delong_variance(roc: Roc, patients: np.ndarray | None = None) -> float:
 
 def delong_interval(roc: Roc, patients: np.ndarray | None = None) -> Interval:
     variance = delong_variance(roc, patients)
-    if variance < _NO_VARIANCE:
+    if variance < NO_VARIANCE:
         return _newcombe_interval(roc, patients)
-    return Interval.around(roc.auc, variance, _method(patients))
+    return area_interval(roc.auc, variance, roc.truth, patients)
+
+
+def area_interval(area: float, variance: float, truth: np.ndarray, patients: np.ndarray | None) -> Interval:
+    """From a `placement_variance`. By patient, the plain interval would cover too seldom in small sets."""
+    if not is_clustered(patients):
+        return Interval.around(area, variance, "DeLong")
+    reach = student_quantile(min(class_patients(truth, patients))) * math.sqrt(variance)
+    return Interval.by_logit(area, reach, "DeLong by patient")
 
 
 def paired_test(first: Roc, second: Roc, patients: np.ndarray | None = None) -> PairedTest:
@@ -92,13 +139,7 @@ def paired_test(first: Roc, second: Roc, patients: np.ndarray | None = None) -> 
     variance = placement_variance(
         first.placements() - second.placements() - difference, first.truth, patients
     )
-    if variance < _NO_VARIANCE and difference != 0:
-        raise Undefined(
-            "There is no paired test: every case differs alike, so the spread cannot be estimated."
-        )
-    z = difference / math.sqrt(variance) if difference else 0.0
-    interval = Interval.around(difference, variance, _method(patients), lowest=-1)
-    return PairedTest(difference, interval, z, math.erfc(abs(z) / math.sqrt(2)))
+    return PairedTest.by_z(difference, variance, "DeLong by patient" if is_clustered(patients) else "DeLong")
 
 
 def hanley_mcneil_error(roc: Roc, *, exponential: bool = False) -> float:
@@ -139,13 +180,6 @@ def class_patients(truth: np.ndarray, patients: np.ndarray | None) -> tuple[int,
         return int(truth.sum()), int((~truth).sum())
     positives, negatives = (np.count_nonzero(np.bincount(patients[side])) for side in (truth, ~truth))
     return int(positives), int(negatives)
-
-
-_NO_VARIANCE = 1e-24  # what rounding leaves of zero
-
-
-def _method(patients: np.ndarray | None) -> str:
-    return "DeLong by patient" if is_clustered(patients) else "DeLong"
 
 
 def placement_variance(deviations: np.ndarray, truth: np.ndarray, patients: np.ndarray | None) -> float:

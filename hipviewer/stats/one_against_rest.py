@@ -7,7 +7,7 @@ import numpy as np
 from hipviewer.progress import SILENT, Progress
 from hipviewer.stats.cases import Cases
 from hipviewer.stats.classes import class_key
-from hipviewer.stats.intervals import Interval, Z
+from hipviewer.stats.intervals import NO_VARIANCE, Interval, class_patients, student_quantile
 from hipviewer.stats.roc import Roc, Undefined, roc_curve
 from hipviewer.stats.summary import auc_interval, explained
 
@@ -69,6 +69,8 @@ def mean_interval(rocs: list[Roc], patients: np.ndarray | None) -> Interval | No
     if patients is not None:
         pulls = np.bincount(np.unique(patients, return_inverse=True)[1], pulls)
     variance = float(pulls @ pulls) * len(pulls) / (len(pulls) - 1)
-    if variance < 1e-24:
+    if variance < NO_VARIANCE:
         return None
-    return Interval.by_logit(float(np.mean([roc.auc for roc in rocs])), Z * variance**0.5, "DeLong")
+    fewest = min(min(class_patients(roc.truth, patients)) for roc in rocs)
+    reach = student_quantile(fewest) * variance**0.5
+    return Interval.by_logit(float(np.mean([roc.auc for roc in rocs])), reach, "DeLong")

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hipviewer.progress import SILENT, Progress
-from hipviewer.stats.bootstrap import replicate_curves
-from hipviewer.stats.intervals import Interval, Z, class_patients, is_clustered
+from hipviewer.stats.bootstrap import bootstrap_name, logit_interval, replicate_curves
+from hipviewer.stats.intervals import Interval, class_patients
 from hipviewer.stats.roc import Roc
 from hipviewer.stats.summary import MAX_BOOTSTRAP_CASES
 
@@ -41,14 +41,13 @@ def average_precision(roc: Roc, prevalence: float | None = None) -> float:
 def average_precision_interval(
     roc: Roc, patients: np.ndarray | None, prevalence: float, seed: int = 0, progress: Progress = SILENT
 ) -> Interval | None:
-    """From the bootstrap's standard error, at a fixed prevalence. None where it has no width or takes too long."""
-    if min(class_patients(roc.truth, patients)) < 2 or roc.truth.size > MAX_BOOTSTRAP_CASES or roc.auc == 1:
+    """From the bootstrap, at a fixed prevalence. None where it has no width or takes too long."""
+    fewest = min(class_patients(roc.truth, patients))
+    if fewest < 2 or roc.truth.size > MAX_BOOTSTRAP_CASES or roc.auc == 1:
         return None
     areas = [_areas(*curves, prevalence) for curves in replicate_curves(roc, patients, seed, progress)]
-    method = "bootstrap by patient" if is_clustered(patients) else "bootstrap"
-    return Interval.by_logit(
-        average_precision(roc, prevalence), Z * float(np.concatenate(areas).std()), method
-    )
+    area = average_precision(roc, prevalence)
+    return logit_interval(area, np.concatenate(areas), fewest, bootstrap_name(patients))
 
 
 def _areas(tpr: np.ndarray, fpr: np.ndarray, prevalence: float) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hipviewer.errors import HipviewerError
-from hipviewer.stats.intervals import Interval, PairedTest, delong_variance, is_clustered
+from hipviewer.stats.intervals import PairedTest, delong_variance, is_clustered
 from hipviewer.stats.options import CORRECTIONS
 from hipviewer.stats.roc import Roc, Undefined
 
@@ -37,8 +37,6 @@ def unpaired_test(
     >>> round(hipviewer.unpaired_test(here, there).p, 2)
     0.53
     """
-    from scipy import special
-
     sides = (first, first_patients), (second, second_patients)
     variances = np.array([delong_variance(*side) for side in sides])
     sizes = np.array([len(roc.truth) if codes is None else len(np.unique(codes)) for roc, codes in sides])
@@ -53,12 +51,8 @@ def unpaired_test(
             "There is no test: the spread of the difference cannot be estimated from these cases."
         )
     freedom = variances.sum() ** 2 / np.sum(variances**2 / (sizes - 1))
-    t, reach = difference / math.sqrt(variance), float(special.stdtrit(freedom, 0.975)) * math.sqrt(variance)
-    method = (
-        "DeLong by patient" if is_clustered(first_patients) or is_clustered(second_patients) else "DeLong"
-    )
-    interval = Interval(max(difference - reach, -1), min(difference + reach, 1), method)
-    return PairedTest(difference, interval, t, 2 * float(special.stdtr(freedom, -abs(t))))
+    is_by_patient = is_clustered(first_patients) or is_clustered(second_patients)
+    return PairedTest.by_t(difference, variance, freedom, "DeLong by patient" if is_by_patient else "DeLong")
 
 
 def corrected_p(p: Sequence[float], method: str = "holm") -> list[float]:

@@ -9,8 +9,8 @@ INDEPENDENT_INTERVAL = (
     f"{cite('DeLong et al., 1988')}."
 )
 CLUSTERED_INTERVAL = (
-    f"Where a patient has several cases, an AUC's 95% CI is from a percentile bootstrap of {REPLICATES:,} draws of "
-    f"whole patients {cite('Efron and Tibshirani, 1993')}."
+    f"Where a patient has several cases, an AUC's 95% CI is from a bootstrap of {REPLICATES:,} draws of whole "
+    f"patients {cite('Efron and Tibshirani, 1993')}, as a t interval on the logit scale."
 )
 BINORMAL = f"Az is the area under the maximum-likelihood binormal fit {cite('Dorfman and Alf, 1969')}."
 RATES = f"Sensitivity and specificity have Wilson's intervals {cite('Wilson, 1927')}."

@@ -1,11 +1,17 @@
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 from sklearn.metrics import roc_auc_score
 
 from hipviewer.stats import bootstrap, summary
 from hipviewer.stats.binormal import fit_binormal
-from hipviewer.stats.intervals import delong_interval, delong_variance, paired_test, proportion_interval
+from hipviewer.stats.intervals import (
+    delong_interval,
+    delong_variance,
+    paired_test,
+    proportion_interval,
+    student_quantile,
+)
 from hipviewer.stats.roc import Undefined, roc_curve
 from hipviewer.stats.summary import summarise
 
@@ -43,7 +49,7 @@ def test_copying_each_patients_case_narrows_nothing():
     )
     reported, plain = summarise(copied(scores), patients).interval, delong_interval(once(scores))
     assert reported.method == "bootstrap by patient"
-    assert (reported.low, reported.high) == pytest.approx((plain.low, plain.high), abs=0.025)
+    assert reported.high - reported.low == pytest.approx(plain.high - plain.low, rel=0.15)
 
 
 def test_the_bootstrap_equals_resampling_the_cases_themselves(monkeypatch):
@@ -59,8 +65,30 @@ def test_the_bootstrap_equals_resampling_the_cases_themselves(monkeypatch):
         parts.append(again.partial_auc(specificity=0.8))
         reached.append(again.at_sensitivity(0.9).specificity)
     found = bootstrap.bootstrap_roc(roc, patients, specificity=0.8, sensitivity=0.9, seed=3)
-    for interval, values in [(found.auc, areas), (found.partial_auc, parts), (found.specificity, reached)]:
-        assert (interval.low, interval.high) == pytest.approx(np.percentile(values, [2.5, 97.5]))
+    fewest = min(len(set(patients[side])) for side in (truth, ~truth))
+    errors = stats.t.ppf(0.975, fewest - 1) * np.sqrt(fewest / (fewest - 1)) * np.array([-1, 1])
+    logits = special.logit(roc.auc) + errors * np.std(areas) / (roc.auc * (1 - roc.auc))
+    assert (found.auc.low, found.auc.high) == pytest.approx(special.expit(logits), abs=1e-4)
+    for interval, values in [(found.partial_auc, parts), (found.specificity, reached)]:
+        expected = np.quantile(values, special.ndtr(errors))
+        assert (interval.low, interval.high) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("patients", "tolerance"), [(2, 0.12), (3, 0.01), (6, 1e-3), (30, 1e-6)])
+def test_students_quantile_is_scipys(patients, tolerance):
+    assert student_quantile(patients) == pytest.approx(stats.t.ppf(0.975, patients - 1), rel=tolerance)
+
+
+def test_intervals_by_patient_cover_the_truth_with_few_patients(monkeypatch):
+    monkeypatch.setattr(bootstrap, "REPLICATES", 100)
+    generator, patients, covered = np.random.default_rng(0), np.arange(24).repeat(4), []
+    truth, true_auc = patients < 8, special.ndtr(1.5 / np.sqrt(2))
+    for _ in range(400):
+        noise = (generator.normal(size=24)[patients] + generator.normal(size=96)) / np.sqrt(2)
+        roc = roc_curve(truth, 1.5 * truth + noise)
+        intervals = summary.auc_interval(roc, patients), delong_interval(roc, patients)
+        covered.append([interval.low <= true_auc <= interval.high for interval in intervals])
+    assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.025)  # plain percentiles give 0.9
 
 
 def test_the_bootstrap_ignores_the_order_of_rows_and_the_patients_names():

@@ -28,7 +28,7 @@ from hipviewer.datasets.dataset import Dataset, Roi
 from hipviewer.errors import HipviewerError
 from hipviewer.progress import SILENT, Progress
 from hipviewer.references import cite
-from hipviewer.spelling import counted
+from hipviewer.spelling import counted, joined
 from hipviewer.stats.froc import FALSE_POSITIVE_RATES, MEAN_RATES, Froc
 from hipviewer.stats.standing import UNEDITED, Edits, Standing
 from hipviewer.study.commands import Commands, output_name
@@ -126,7 +126,7 @@ def run_froc(request: FrocRequest, progress: Progress = SILENT) -> Result[FrocAn
     inputs[item.id] = item.fingerprint if settings.with_accepted else item.reference_fingerprint
     return Result(
         FROC,
-        f"FROC: {_in_words([detector.name for detector in detectors])} on {item.name}",
+        f"FROC: {joined([detector.name for detector in detectors])} on {item.name}",
         inputs,
         settings.report_lines(),
         " ".join([*_methods(analysis, item.name, images, rule), *standing.methods, *dict.fromkeys(notes)]),
@@ -138,10 +138,6 @@ def run_froc(request: FrocRequest, progress: Progress = SILENT) -> Result[FrocAn
         headline=_headline(analysis, curves[0].by_lesion, item.name, standing),
         main_figures=2 + bool(tests and has_boxes),
     )
-
-
-def _in_words(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _named_apart(request: FrocRequest) -> list[DetectorMarks]:
@@ -244,7 +240,7 @@ def _notes_on(
 
 
 def _methods(analysis: FrocAnalysis, dataset: str, images: Sequence[ReferenceImage], rule: str) -> list[str]:
-    first, names = analysis.detectors[0], _in_words([f"“{each.name}”" for each in analysis.detectors])
+    first, names = analysis.detectors[0], joined([f"“{each.name}”" for each in analysis.detectors])
     patients = len({image.patient for image in images})
     whose = f"of {counted(patients, 'patient')} " if any(image.row.patient for image in images) else ""
     sentences = [
