@@ -5,6 +5,7 @@ import pytest
 
 import hipviewer
 from hipviewer.analyses.train.split import SplitRule, plan_split
+from hipviewer.datasets.classes import labelled_by
 from hipviewer.datasets.dataset import Box
 from hipviewer.datasets.decisions import ACCEPTED, REJECTED, decision_of, decision_row
 from hipviewer.datasets.edits import changed
@@ -139,3 +140,20 @@ def test_an_unlabelled_mammogram_teaches_only_where_it_was_reviewed(findings):
     places = reviewed.breast.pose.to_breast(np.array([[30.0, 80], [30, 300]]))
     assert len(reviewed.findings) == 1 and reviewed.are_false(places).tolist() == [True, False]
     assert not len(examples["film16.png"].rejected)
+
+
+def test_by_another_column_an_accepted_mark_teaches_nothing_and_a_rejected_one_still_does(findings):
+    first, places = findings.rois[0], (Box(10, 10, 30, 30), Box(10, 50, 30, 70))
+    rows = [
+        replace(roi, columns={"pathology": ("malignant", "benign")[index % 2]})
+        for index, roi in enumerate(findings.rois[:2])
+    ]
+    rows += [
+        decision_row(findings, first, *each, "mass")
+        for each in zip((ACCEPTED, REJECTED), places, strict=True)
+    ]
+    examples, chosen = examples_of(labelled_by(replace(findings, rois=tuple(rows)), "pathology"))
+    example = examples[first.file]
+    assert chosen.positive == "malignant"
+    assert [len(each) for each in (example.findings, example.ignored, example.rejected)] == [1, 1, 1]
+    assert example.are_false(np.vstack([example.ignored, example.rejected])[:, :2]).tolist() == [False, True]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipviewer.hmm3d.learning.emissions import class_probabilities
-from hipviewer.hmm3d.learning.intensities import is_hounsfield
 from hipviewer.hmm3d.learning.model import LearnedModel
 from hipviewer.hmm3d.learning.planning import MAX_CLASS_VOXELS
 from hipviewer.hmm3d.learning.working_case import (
@@ -16,6 +15,7 @@ from hipviewer.hmm3d.learning.working_case import (
     to_working_case,
 )
 from hipviewer.hmm3d.learning.working_grid import WorkingGrid
+from hipviewer.hmm3d.modality import is_hounsfield
 from hipviewer.io.grid import refusal
 from hipviewer.io.volume import Volume
 from hipviewer.kernels.learning.prior import CERTAIN

@@ -18,16 +18,6 @@ def sample_of(values: np.ndarray, outside: np.ndarray | None = None) -> np.ndarr
     return sample[np.isfinite(sample) if outside is None else np.isfinite(sample) & ~outside[lattice]]
 
 
-def is_hounsfield(sample: np.ndarray) -> bool:
-    """Whether values are those of CT: much fat or air below 0, and much soft tissue just above."""
-    if not sample.size:
-        return False
-    low, high = np.percentile(sample, [1, 99])
-    above_air = sample[sample > -500]
-    soft_tissue = np.count_nonzero((above_air > -150) & (above_air < 250) & (above_air != 0))
-    return bool(-3100 < low < -60 and high > -150 and soft_tissue > 0.4 * above_air.size)
-
-
 def air_level(sample: np.ndarray) -> float:
     low, high = np.percentile(sample, [0.5, 99.5])
     return float(low + _AIR_SHARE * (high - low))

@@ -11,6 +11,7 @@ from hipviewer.hmm3d.learning.placement import StructurePlaces, judge_placement
 from hipviewer.hmm3d.learning.plan import Plan, pooling_blocks
 from hipviewer.hmm3d.learning.working_case import channel_samples
 from hipviewer.hmm3d.learning.working_grid import has_thick_slices, patient_axes
+from hipviewer.hmm3d.modality import is_hounsfield
 from hipviewer.io.volume import Volume
 
 MAX_CLASS_VOXELS = 400_000_000
@@ -69,7 +70,7 @@ def summarise_case(volume: Volume, labels: np.ndarray) -> CaseSummary:
     for channel, sample in zip(volume.channels, samples, strict=True):
         own_values = sample if inside is None else channel[inside].astype(float)
         window = float(np.nanmean(own_values)), float(np.nanstd(own_values))
-        ct_values.append(window if intensities.is_hounsfield(sample) else None)
+        ct_values.append(window if is_hounsfield(sample) else None)
     return CaseSummary(
         spacing=volume.spacing[own_axes],
         extent=(volume.spacing * labels.shape)[own_axes],

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hipviewer.datasets.dataset import Dataset, Roi
-from hipviewer.datasets.decisions import decision_of, without_test_decisions
+from hipviewer.datasets.decisions import REJECTED, decision_of, without_test_decisions
 from hipviewer.datasets.extraction.cut import has_pixel_size
 from hipviewer.datasets.extraction.plan import UNPLACED, Mammogram, is_negative, plan_mammograms
 from hipviewer.datasets.extraction.settings import CutSettings
@@ -49,7 +49,8 @@ class Chosen:
 
 
 def is_lesion(roi: Roi) -> bool:
-    return roi.is_finding and not is_negative(roi, _CUT)
+    """A rejected mark is none, even where labels from another column have left it without one."""
+    return roi.is_finding and not is_negative(roi, _CUT) and decision_of(roi) != REJECTED
 
 
 def finding_labels(rois: Sequence[Roi]) -> Counter[str]:

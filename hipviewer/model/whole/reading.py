@@ -52,7 +52,10 @@ class TrainingMammogram:
 def read_for_training(
     plan: Mammogram, view: View, chosen: Chosen, random: np.random.Generator
 ) -> TrainingMammogram:
-    """A finding of another class than the positive is a place not to mark. Its exam and group are left at 0."""
+    """A finding of another class than the positive is a place not to mark, and one of no class teaches nothing.
+
+    The example's exam and group are left at 0.
+    """
     source = read_source(plan.first)
     check_length(source)
     prepared, known_by = Prepared.of(source), fingerprint(source.pixels)
@@ -71,12 +74,11 @@ def read_for_training(
         windows = prepared.windows(pose.to_image(places[:, :2]))
         return [CutRoi(window, row, known_by) for window, row in zip(windows, rows, strict=True)]
 
-    lesions = [replace(row, label=row.label or UNNAMED) for row in plan.findings if is_lesion(row)]
+    taught = [row for row in plan.findings if is_lesion(row) and (row.label or chosen.positive == UNNAMED)]
+    lesions = [replace(row, label=row.label or UNNAMED) for row in taught]
     findings = boxes([row for row in lesions if row.label == chosen.positive])
     others = boxes([row for row in lesions if row.label != chosen.positive])
-    ignored = boxes(
-        [row for row in plan.avoided if is_lesion(row) and not any(row is own for own in plan.findings)]
-    )
+    ignored = boxes([row for row in plan.avoided if is_lesion(row) and not any(row is own for own in taught)])
     normal = boxes([row for row in plan.findings if not is_lesion(row)])
     normal, others = (each[~inside_boxes(each[:, :2], findings).any(axis=1)] for each in (normal, others))
     example = Example(

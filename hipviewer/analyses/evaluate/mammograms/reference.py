@@ -8,7 +8,13 @@ import numpy as np
 from hipviewer.analyses.evaluate.mammograms.detector_marks import ImageKey, image_key
 from hipviewer.analyses.evaluate.mammograms.settings import SIZE
 from hipviewer.datasets.dataset import Box, Dataset, Roi
-from hipviewer.datasets.decisions import DECISION_COLUMN, HELD_OUT_COLUMN, decision_of, without_decisions
+from hipviewer.datasets.decisions import (
+    DECISION_COLUMN,
+    HELD_OUT_COLUMN,
+    REJECTED,
+    decision_of,
+    without_decisions,
+)
 from hipviewer.datasets.rois import locate, shape_of, spacing_of
 from hipviewer.datasets.views import exam_of, view_of
 from hipviewer.errors import HipviewerError, SettingNeeded
@@ -73,7 +79,8 @@ def reference_rows(dataset: Dataset, *, with_accepted: bool = False) -> list[Roi
     rows = list(without_decisions(dataset).included)
     if with_accepted:
         images = set(map(image_key, rows))
-        rows += [roi for roi in dataset.included if decision_of(roi) and image_key(roi) in images]
+        accepted = (roi for roi in dataset.included if decision_of(roi) not in ("", REJECTED))
+        rows += [roi for roi in accepted if image_key(roi) in images]
     return rows
 
 

@@ -23,7 +23,7 @@ from hipviewer.datasets.decisions import (
     decision_row,
     is_held_out,
 )
-from hipviewer.datasets.rois import locate, read_source, shape_of
+from hipviewer.datasets.rois import locate, read_source, shape_of, spacing_of
 from hipviewer.datasets.views import View, exam_of, name_without_view, view_of
 from hipviewer.detection.outlines.outline import Outline
 from hipviewer.detection.outlines.tracing import outline_mass
@@ -35,8 +35,10 @@ from hipviewer.study.state import Item, Study, roi_key
 
 Place = tuple[float, float]
 _PLACE_COLUMNS = ("mark_x", "mark_y")
-_SAME_PIXELS, _SAME_SHARE_OF_BOX = 12, 0.25
-"""They err towards asking again, since a decision must never settle a mark that nobody saw."""
+_RADIUS_COLUMN = "mark_radius"
+_SAME_PLACE_MM, _SAME_PLACE_PIXELS = 5, 12
+"""How far a decision reaches, and in pixels where their size is unknown. It does not grow with the outline, which
+can span several marks: a decision must never settle or replace one that nobody saw."""
 _PROJECTION_ORDER = {"CC": 0, "MLO": 1}
 _SIDE_ORDER = {"R": 0, "L": 1}
 
@@ -104,8 +106,7 @@ def decision_at(rows: Iterable[Roi], place: Place) -> Roi | None:
     for roi in rows:
         if roi.box and decision_of(roi):
             distance = math.dist(place, decided_place(roi))
-            reach = max(_SAME_PIXELS, _SAME_SHARE_OF_BOX * min(roi.box.width, roi.box.height))
-            if distance <= reach and holds(roi.box, place):
+            if distance <= _radius_of(roi) and holds(roi.box, place):
                 near[distance] = roi
     return near[min(near)] if near else None
 
@@ -118,6 +119,13 @@ def decided_place(decision: Roi) -> Place:
         assert decision.box is not None
         return decision.box.centre
     return x, y
+
+
+def _radius_of(decision: Roi) -> float:
+    try:
+        return float(decision.columns[_RADIUS_COLUMN])
+    except (KeyError, ValueError):
+        return _SAME_PLACE_PIXELS
 
 
 def decision_text(row: Roi | None) -> str:
@@ -188,6 +196,8 @@ def decide(
     box = outline.box_holding(place)
     row = decision_row(dataset, rows[0], decision, box, label, outline=outline.flat(), held_out=held_out)
     marked_at = {name: f"{value:.1f}" for name, value in zip(_PLACE_COLUMNS, place, strict=True)}
+    if spacing := spacing_of(rows[0]):
+        marked_at[_RADIUS_COLUMN] = f"{_SAME_PLACE_MM / max(spacing):.1f}"
     row = replace(row, columns={**row.columns, **marked_at})
     if _is_on_known_finding(rows, place):
         row = replace(row, excluded=True, exclusion_reason=ON_KNOWN_FINDING)
@@ -202,13 +212,12 @@ def verdict_for(label: str, positive: str) -> str:
 
 def _is_on_known_finding(rows: Sequence[Roi], place: Place) -> bool:
     """Training has that finding already, and follows the reference standard."""
-    known = [
-        roi
-        for roi in rows
-        if roi.is_finding and not (decision_of(roi) or roi.excluded or means_normal(roi.label))
-    ]
-    boxes = (roi.box or locate(roi, shape_of(roi)) for roi in known)
+    boxes = (roi.box or locate(roi, shape_of(roi)) for roi in filter(is_known_finding, rows))
     return any(box and holds(box, place) for box in boxes)
+
+
+def is_known_finding(roi: Roi) -> bool:
+    return roi.is_finding and not (roi.excluded or decision_of(roi) or means_normal(roi.label))
 
 
 def holds(box: Box, place: Place) -> bool:

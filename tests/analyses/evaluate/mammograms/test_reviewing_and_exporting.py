@@ -58,10 +58,15 @@ def test_views_hang_by_projection_with_the_right_breast_first(films):
     assert [roi.path.stem[0] for roi, _ in hanging_order(unnamed[0], unnamed)] == ["a"] * 4
 
 
-def test_a_decision_holds_for_a_mark_nearby_at_any_pixel_size(films):
-    file, fine = films.rois[0].file, Outline(np.array([[0.0, 0], [200, 0], [200, 200], [0, 200]]))
-    decided = decide(films, file, (100, 100), "rejected", outline=fine).rois[-1]
-    assert decision_at([decided], (130, 100)) is decided and decision_at([decided], (170, 100)) is None
+@pytest.mark.parametrize("pixel_size", [0.05, 0.4])
+def test_a_decision_holds_for_5_mm_however_large_its_outline(films, pixel_size):
+    films = replace(films, rois=tuple(replace(roi, spacing=pixel_size) for roi in films.rois))
+    file, large = films.rois[0].file, Outline(np.array([[0.0, 0], [900, 0], [900, 900], [0, 900]]))
+    near, far = ((100 + millimetres / pixel_size, 100) for millimetres in (4, 6))
+    once = decide(films, file, (100, 100), "rejected", outline=large)
+    assert decision_at(once.rois, near) is once.rois[-1] and decision_at(once.rois, far) is None
+    twice = decide(once, file, far, "accepted", outline=large)
+    assert [decision_of(decision_at(twice.rois, at)) for at in ((100, 100), far)] == ["rejected", "accepted"]
 
 
 def test_a_click_on_a_mark_takes_its_size():

@@ -17,6 +17,7 @@ from hipviewer.analyses.evaluate.mammograms.review import (
     decision_at,
     decision_text,
     holds,
+    is_known_finding,
 )
 from hipviewer.datasets.dataset import Box, Dataset, Roi
 from hipviewer.datasets.decisions import REJECTED, decision_of
@@ -27,7 +28,6 @@ from hipviewer.errors import FileError
 from hipviewer.figures.plot import GREY, PALETTE
 from hipviewer.gui.widgets.image.annotations import Mark
 from hipviewer.io.image import Image
-from hipviewer.spelling import means_normal
 from hipviewer.study.state import Item, roi_key
 
 _ACCEPTED_COLOUR = PALETTE[0]
@@ -77,7 +77,7 @@ class ReviewSession:
     def is_judged(self) -> bool:
         """Whether findings of patients that the detector has not seen give it a FROC."""
         unseen = (self.rows.get(image_key(image), ()) for image in self.marks.images if not image.trained_on)
-        return any(_is_known_finding(roi) for rows in unseen for roi in rows)
+        return any(is_known_finding(roi) for rows in unseen for roi in rows)
 
     @property
     def legend(self) -> str:
@@ -169,17 +169,13 @@ class ReviewSession:
 
     def _known_boxes(self, key: ImageKey, image: Image) -> list[tuple[Roi, Box]]:
         boxes = []
-        for roi in filter(_is_known_finding, self.rows.get(key, ())):
+        for roi in filter(is_known_finding, self.rows.get(key, ())):
             try:
                 box = locate(roi, image.pixels.shape)
             except FileError:  # the Data page's checks tell of it
                 continue
             boxes += [(roi, box)] if box else []
         return boxes
-
-
-def _is_known_finding(roi: Roi) -> bool:
-    return roi.is_finding and not (roi.excluded or decision_of(roi) or means_normal(roi.label))
 
 
 def _colour_of(row: Roi | None) -> str:
