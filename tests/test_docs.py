@@ -12,7 +12,7 @@ from hipviewer.cli.app import command_names
 ROOT = Path(__file__).parents[1]
 PAGES = {
     path.relative_to(ROOT).as_posix(): path
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 TEXT = {name: path.read_text(encoding="utf-8") for name, path in PAGES.items()}
 
@@ -51,3 +51,11 @@ def test_links_lead_somewhere(name):
 def test_every_command_and_name_is_documented():
     assert [name for name in command_names() if f"hipviewer {name}" not in TEXT["docs/commands.md"]] == []
     assert [name for name in hipviewer.__all__ if f"`{name}`" not in TEXT["docs/api.md"]] == []
+
+
+@pytest.mark.parametrize("command", command_names())
+def test_the_options_in_examples_exist(command, cli):
+    """Most examples need the reader's own files, and cannot be run."""
+    examples = re.findall(rf"hipviewer {command} ([^`#\n]*)", "\n".join(TEXT.values()))
+    shown = {option for example in examples for option in re.findall(r"(?<![\w-])--?[a-z][a-z-]*", example)}
+    assert shown <= set(re.findall(r"--?[a-z][a-z-]*", cli(command, "--help").out))

@@ -1,4 +1,4 @@
-"""A reader study on disk: its plan, and the images as readers see them. docs/readers.md describes the folder."""
+"""A reader study on disk: its plan, and the images as readers see them. docs/commands.md lists its files."""
 
 import json
 from dataclasses import dataclass, replace
