@@ -9,6 +9,8 @@ from hipviewer.settings import Settings
 T = TypeVar("T")
 Tree = dict[str, Any]
 TYPE_KEY = "$type"
+NOT_STORED = {"stored": False}
+"""The metadata of a field that whatever holds the record sets again."""
 
 
 class NotUnderstood(ValueError):
@@ -35,7 +37,8 @@ def stored_as(name: str, keys: str = "", /, **renamed: str) -> Callable[[type[T]
 
     def declare(kind: type[T]) -> type[T]:
         schema = Schema(name, {key: key for key in keys.split()} | renamed)
-        attributes = {field.name for field in dataclasses.fields(kind) if field.init}  # type: ignore[arg-type]
+        fields = dataclasses.fields(kind)  # type: ignore[arg-type]
+        attributes = {field.name for field in fields if field.init and field.metadata != NOT_STORED}
         if differing := attributes ^ set(schema.keys):
             raise TypeError(f"The schema and the fields of {kind.__name__} differ in {sorted(differing)}.")
         SCHEMAS[kind] = schema

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from hipviewer.figures.colour_scale import ColourScale
-from hipviewer.schema import stored_as
+from hipviewer.schema import NOT_STORED, stored_as
 
 Numbers = Sequence[float] | np.ndarray
 Ids = Sequence[int] | np.ndarray
@@ -130,9 +130,16 @@ class Guide:
 Layer = Line | Band | Points | Histogram | Bars | HeatMap | Guide
 
 
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """A drawing of `simulated` data says so however it is exported. A simulated `Result` marks all its own."""
+
+    simulated: bool = field(default=False, kw_only=True, metadata=NOT_STORED)
+
+
 @stored_as("Plot", "title x y layers caption square")
 @dataclass(frozen=True, eq=False)
-class Plot:
+class Plot(Drawing):
     """Layers are drawn in order. One with no name is left out of the legend."""
 
     title: str
@@ -197,7 +204,7 @@ def p_value_text(p: float) -> str:
 
 @stored_as("Picture", "title pixels caption scale")
 @dataclass(frozen=True, eq=False)
-class Picture:
+class Picture(Drawing):
     """`pixels` is uint8, ready to show: (rows, columns), or (rows, columns, 3 or 4) in RGB or RGBA.
 
     `scale` explains the colours of a map that is blended into them.
@@ -210,7 +217,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class FlowDiagram:
+class FlowDiagram(Drawing):
     """The text of each box, whose first line is its heading. It is made for the report, and never stored."""
 
     title: str

@@ -73,10 +73,10 @@ def render(shown: Plot | Picture | FlowDiagram, kind: str, settings: FigureSetti
 
 
 def _title_of(shown: Plot | Picture | FlowDiagram, settings: FigureSettings) -> str:
-    """A figure of simulated data says so in its title, and that word stays when the title goes."""
-    if settings.with_title:
-        return shown.title
-    return "Simulated" if "simulated" in shown.title.casefold() else ""
+    title = shown.title if settings.with_title else ""
+    if not shown.simulated or "simulated" in title.casefold():  # it need not be said twice
+        return title
+    return f"{title} (simulated)" if title else "Simulated"
 
 
 def _lines(text: str) -> int:

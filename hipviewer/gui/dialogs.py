@@ -94,6 +94,20 @@ def confirm_replace(parent: QWidget, refusal: OutputExists) -> bool:
     return confirm(parent, "Replace files?", text, f"Replace {counted(len(refusal.paths), 'file')}")
 
 
+def replace_or_refuse(
+    parent: QWidget, again: Callable[[], object], refuse: Callable[[BaseException], object]
+) -> Callable[[BaseException], None]:
+    """The `failed` of a job that writes into a folder. If files there may be replaced, it calls `again`."""
+
+    def failed(error: BaseException) -> None:
+        if not isinstance(error, OutputExists):
+            refuse(error)
+        elif confirm_replace(parent, error):
+            again()
+
+    return failed
+
+
 def ask_text(parent: QWidget, title: str, prompt: str, text: str = "") -> str | None:
     dialog = QInputDialog(parent)
     dialog.setWindowTitle(title)

@@ -1,13 +1,12 @@
 """Opening whatever is chosen or dropped, and writing models and the report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hipviewer.gui import dialogs, recent
-from hipviewer.gui.host import Host
-from hipviewer.gui.jobs import Job
+from hipviewer.gui.host import Host, run_for_window
 from hipviewer.gui.study_controller import StudyController
 from hipviewer.progress import Progress
 from hipviewer.study.reading_folder import is_reader_study
@@ -43,9 +42,13 @@ def open_paths(window: Host, controller: StudyController, paths: Sequence[Path])
         _hand_over(window, "evaluate", reader_studies)
     data = [path for path in by_suffix[""] if path not in reader_studies]
     if data and all(path.suffix.lower() in _TABLE_SUFFIXES for path in data):
-        _run(window, "Reading", lambda _: _page_for_tables(data), lambda page: _hand_over(window, page, data))
+        run_for_window(
+            window, "Reading", lambda _: _page_for_tables(data), lambda page: _hand_over(window, page, data)
+        )
     elif data:
-        _run(window, "Reading", partial(_page_for_images, data), lambda page: _hand_over(window, page, data))
+        run_for_window(
+            window, "Reading", partial(_page_for_images, data), lambda page: _hand_over(window, page, data)
+        )
 
 
 def ask_open_model(window: Host) -> None:
@@ -70,7 +73,7 @@ def ask_save_model(window: Host, item: Item[Any]) -> None:
                 window.study.amend(other.id, path=path if other.id == item.id else None)
         window.tell(f"Wrote {path}")
 
-    _run(window, "Saving the model", work, done)
+    run_for_window(window, "Saving the model", work, done)
 
 
 def ask_write_report(window: Host, title: str) -> None:
@@ -96,7 +99,7 @@ def _open_model(window: Host, path: Path) -> None:
         if window.pages.current_name == "data" and window.study.dataset is None:
             window.go("train")
 
-    _run(window, "Opening the model", work, done)
+    run_for_window(window, "Opening the model", work, done)
 
 
 def _page_for_tables(paths: Sequence[Path]) -> str:
@@ -114,7 +117,3 @@ def _page_for_images(paths: Sequence[Path], progress: Progress) -> str:
 
 def _hand_over(window: Host, name: str, paths: Sequence[Path]) -> None:
     window.go(name, lambda page: page.open_paths(paths))
-
-
-def _run(window: Host, title: str, work: Callable[[Progress], Any], done: Callable[[Any], object]) -> None:
-    window.jobs.start(Job(title, work, done, failed=window.banner.error, owner=window))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from hipviewer.study import result
+
 _import_lock = threading.Lock()  # two threads that import one library can each find it half loaded
 
 
@@ -24,14 +26,12 @@ class PageInfo:
             return getattr(import_module(f"hipviewer.gui.pages.{self.name}.page"), f"{self.title}Page")
 
 
-PAGES = {
-    page.name: page
-    for page in [
-        PageInfo("data", "image-multiple-outline", "Open, check, label and cut images"),
-        PageInfo("train", "chart-timeline-variant", "Fit image models to a data set"),
-        PageInfo("evaluate", "chart-bell-curve-cumulative", "Study detection and novelty"),
-        PageInfo("synthesize", "creation", "See what a model has learned"),
-        PageInfo("compress", "arrow-collapse-all", "Compare HIP with the standard codecs"),
-        PageInfo("segment", "cube-outline", "Segment a volume and explore it in 3-D"),
-    ]
+_ICONS_AND_PURPOSES = {
+    "data": ("image-multiple-outline", "Open, check, label and cut images"),
+    "train": ("chart-timeline-variant", "Fit image models to a data set"),
+    "evaluate": ("chart-bell-curve-cumulative", "Study detection and novelty"),
+    "synthesize": ("creation", "See what a model has learned"),
+    "compress": ("arrow-collapse-all", "Compare HIP with the standard codecs"),
+    "segment": ("cube-outline", "Segment a volume and explore it in 3-D"),
 }
+PAGES = {name: PageInfo(name, *_ICONS_AND_PURPOSES[name]) for name in result.PAGES}

@@ -1,8 +1,8 @@
 """The report, shown as it will be saved, beside the choice of results and the author's own fields."""
 
 import textwrap
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,10 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
 )
 
-from hipviewer.errors import OutputExists
 from hipviewer.figures.plot import Table
 from hipviewer.figures.settings import FigureSettings
 from hipviewer.gui import dialogs
-from hipviewer.gui.host import Host
+from hipviewer.gui.host import Host, run_for_window
 from hipviewer.gui.jobs import Job, explain_error
 from hipviewer.gui.widgets.controls import ElidedLabel, Label, arrange, button, check_box
 from hipviewer.gui.widgets.figure_export import ExportDialog
@@ -30,7 +29,7 @@ from hipviewer.gui.widgets.panel import SidePanel
 from hipviewer.progress import Progress
 from hipviewer.spelling import counted
 from hipviewer.study.report.content import Exhibit, compose_report
-from hipviewer.study.report.document import page_settings, set_as_page, write_report, write_report_figures
+from hipviewer.study.report.document import page_settings, set_as_page, write_exhibits, write_report
 from hipviewer.study.report.manuscript import Manuscript, keep_manuscript, manuscript_of
 from hipviewer.study.report.redaction import Redactor
 from hipviewer.study.report.scope import reportable_results
@@ -70,7 +69,7 @@ class _Typesetter:
     def page(self, study: Study, progress: Progress) -> tuple[str, dict[str, QImage]]:
         """Publishes the text with the figures that are ready, before it draws the others."""
         self._redactor = self._redactor or Redactor(study, progress.quiet())
-        report = compose_report(study, manuscript_of(study), self._redactor, self._fallback_title)
+        report = compose_report(study, self._redactor, self._fallback_title)
         drawn = report.drawn_exhibits
         addresses = {each: f"figure:{index}" for index, each in enumerate(drawn)}
         page = set_as_page(report, addresses.__getitem__)
@@ -205,8 +204,9 @@ class ReportDialog(QDialog):
             return
         study, title, banner = self._keep(), self._fallback_title, self._window.banner
         show = ("Show it", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(path)))
-        _run(
+        run_for_window(
             self._window,
+            "Writing the report",
             lambda progress: write_report(study, path, progress, title=title),
             lambda _: banner.notice(f"Wrote {path}", show),
         )
@@ -224,26 +224,16 @@ class ReportDialog(QDialog):
 def _save_figures(
     window: Host, study: Study, folder: Path, suffix: str, settings: FigureSettings, *, overwrite: bool
 ) -> None:
-    def failed(error: BaseException) -> None:
-        if not isinstance(error, OutputExists):
-            window.banner.error(error)
-        elif dialogs.confirm_replace(window.pages, error):
-            _save_figures(window, study, folder, suffix, settings, overwrite=True)
+    def work(progress: Progress) -> int:
+        report = compose_report(study, Redactor(study, progress.quiet()))
+        inputs = study.input_files()
+        return write_exhibits(report, folder, suffix, settings, inputs, progress, overwrite=overwrite)
 
-    _run(
+    again = partial(_save_figures, window, study, folder, suffix, settings, overwrite=True)
+    run_for_window(
         window,
-        lambda progress: write_report_figures(study, folder, suffix, settings, progress, overwrite=overwrite),
+        "Writing the figures",
+        work,
         lambda count: window.banner.notice(f"Wrote {counted(count, 'file')} to {folder}"),
-        failed,
-    )
-
-
-def _run(
-    window: Host,
-    work: Callable[[Progress], Any],
-    done: Callable[[Any], object],
-    failed: Callable[[BaseException], object] | None = None,
-) -> None:
-    window.jobs.start(
-        Job("Writing the report", work, done, failed=failed or window.banner.error, owner=window)
+        dialogs.replace_or_refuse(window.pages, again, window.banner.error),
     )

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -76,6 +76,15 @@ class Result(Generic[Details]):
     headline: str = ""
     main_figures: int = 1
 
+    def __post_init__(self) -> None:
+        if self.simulated:
+            object.__setattr__(self, "figures", tuple(map(_marked_simulated, self.figures)))
+
     @property
     def page(self) -> str:
         return self.kind.partition("/")[0]
+
+
+def _marked_simulated(figure: Any) -> Any:
+    """A table has no such field: it is never drawn, and keeps its title."""
+    return figure if getattr(figure, "simulated", True) else replace(figure, simulated=True)

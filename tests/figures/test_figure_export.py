@@ -1,3 +1,4 @@
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -16,6 +17,7 @@ from hipviewer.figures.settings import FigureSettings
 from hipviewer.io.tables.read import read_table
 from hipviewer.io.tables.write import guard_text, restore_text, write_table
 from hipviewer.stats.roc import roc_curve
+from hipviewer.study.result import Result
 
 AWKWARD = ["<b>bold</b>", "$x^$", "_hidden", "=1+1"]
 PLOT = Plot(
@@ -118,3 +120,14 @@ def test_a_long_curve_is_thinned_without_changing_its_area():
     assert len(line.x) <= MAX_VERTICES and (line.x[-1], line.y[-1]) == (1, 1)
     assert np.trapezoid(line.y, line.x) == pytest.approx(roc.auc, abs=1e-4)
     assert roc.at_threshold(roc.thresholds[roc.rank[line.ids[500]]]).sensitivity == line.y[500]
+
+
+@pytest.mark.parametrize("with_title", [True, False])
+def test_the_mark_of_simulated_data_follows_the_field_and_not_the_title(tmp_path, with_title):
+    def text_of(figure):
+        export_figure(figure, tmp_path / "f.svg", settings=FigureSettings(with_title=with_title))
+        return "".join(ElementTree.parse(tmp_path / "f.svg").getroot().itertext()).lower()
+
+    (of_result,) = Result("evaluate/roc", "ROC", figures=[MAP], simulated=True).figures
+    assert text_of(of_result).count("simulated") == 1
+    assert ("simulated" in text_of(replace(MAP, title="Real against unsimulated"))) == with_title

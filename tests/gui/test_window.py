@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication, QLabel, QMenu, QTextBrowser
 
 from hipviewer.analyses.saved_study import load_study
 from hipviewer.gui.page_list import PAGES
+from hipviewer.gui.widgets.plot import PlotView
 from hipviewer.study.result import Result
 
 
@@ -113,6 +114,8 @@ def test_the_demo_fills_every_page_and_all_of_it_is_saved_and_reported(
     for name in PAGES:
         page = user.go(name)
         assert not page.is_empty and page.banner.role != "error", name
+    plots = [view.figure for view in user.go("evaluate").findChildren(PlotView) if view.figure]
+    assert plots and [plot.title for plot in plots if not plot.simulated] == []
     results = window.study.results.values()
     assert {result.page for result in results} >= set(PAGES) - {"data"}
     assert {result.kind for result in results} >= {"evaluate/outlines", "synthesize/alteration"}

@@ -36,6 +36,9 @@ def test_studies_open_whole_and_give_a_report(opened, tmp_path, name, items, res
     study = opened[name].study
     assert (len(study.items), len(study.results), list(opened[name].notes)) == (items, results, [])
     assert not any(map(study.staleness, [*study.results.values(), *study.items.values()]))
+    for result in study.results.values():
+        drawn = [figure for figure in result.figures if not isinstance(figure, hipviewer.Table)]
+        assert all(figure.simulated == result.simulated for figure in drawn)
     hipviewer.write_report(study, tmp_path / "report.html")
     assert "simulated" in (tmp_path / "report.html").read_text(encoding="utf-8")
 

@@ -11,10 +11,10 @@ from PIL import Image
 import hipviewer
 from hipviewer.datasets.dataset import Box, Dataset, Roi
 from hipviewer.progress import SILENT
-from hipviewer.study.report.document import report_html
 from hipviewer.study.state import Study
 from hipviewer.study.storage import container
 from hipviewer.study.storage.format_1 import upgrade_items
+from tests.report_page import report_page
 
 
 @pytest.mark.parametrize(("name", "items", "results"), [("mammograms", 5, 15), ("volumes", 2, 10)])
@@ -86,7 +86,7 @@ def test_personal_columns_of_format_1_are_set_aside_and_can_be_restored(tmp_path
     study = Study()
     study.add_dataset(Dataset("rois", Path("rois"), tuple(rois)))
     upgrade_items(study)
-    assert study.dataset.value.column_names == ["site"] and "Roea" not in report_html(study)
+    assert study.dataset.value.column_names == ["site"] and "Roea" not in report_page(study)
     hipviewer.save_study(study, tmp_path / "again.hipstudy")
     study = hipviewer.load_study(tmp_path / "again.hipstudy").study
     study.restore_column(study.dataset.id, "surname")

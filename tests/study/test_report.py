@@ -27,7 +27,7 @@ from hipviewer.model.file import model_fingerprint
 from hipviewer.references import cite
 from hipviewer.study.report import checklist
 from hipviewer.study.report.checklist import missing_items
-from hipviewer.study.report.document import report_html, write_report
+from hipviewer.study.report.document import write_report
 from hipviewer.study.report.manuscript import Manuscript, keep_manuscript, manuscript_of
 from hipviewer.study.report.redaction import Redactor
 from hipviewer.study.report.scope import Scope
@@ -36,6 +36,7 @@ from hipviewer.study.standard_methods import RATES
 from hipviewer.study.state import Split, Study, dataset_item, fingerprints
 from hipviewer.study.storage.study_file import save_study
 from tests.io.dicom_files import write_slice
+from tests.report_page import report_page
 
 
 class Page(HTMLParser):
@@ -86,7 +87,7 @@ def study():
 
 
 def test_counts_and_exclusions(study):
-    page = Page(report_html(study))
+    page = Page(report_page(study))
     assert ["mass", "2", "1", "2", "0", "0"] in page.rows
     assert ["all", "3", "2", "2", "1", "1"] in page.rows
     assert ["Skipped: is cut short", "3"] in page.rows
@@ -103,7 +104,7 @@ def test_it_holds_every_page_in_order_and_needs_no_other_file(study):
         Result("evaluate/roc", "Detection", {}, {"seed": 41}, "Scored by HIP.", [command], figures)
     )
     study.add_result(Result("segment/inputs", "Nothing to show"))
-    page = Page(report_html(study))
+    page = Page(report_page(study))
     assert page.text.index("Scored by HIP.") < page.text.index("Areas") < page.text.index("Slices")
     assert all(row in page.rows for row in (["0.912"], ["Detection", "Seed", "41"]))
     assert np.__version__ in page.text
@@ -119,7 +120,7 @@ def test_each_result_has_its_own_methods_and_only_ticked_ones_are_reported(study
     for number in (1, 2):
         study.add_result(Result("compress/image", "Sizes", methods=f"It took {number}. Files were whole."))
     study.add_result(Result("compress/image", "Trial", methods="It failed.", in_report=False))
-    text = " ".join(Page(report_html(study)).text.split())
+    text = " ".join(Page(report_page(study)).text.split())
     assert "Sizes. It took 1. Files were whole. Sizes (2). It took 2. Files were whole." in text
     assert "Trial" not in text and "failed" not in text
 
@@ -131,7 +132,7 @@ def test_it_opens_with_the_findings_and_cites_only_what_was_used(study):
         Result("evaluate/roc", "Test", methods=methods, figures=figures, headline="The AUC was 0.9.")
     )
     study.add_result(Result("evaluate/roc", "Draft", methods=cite("Holm, 1979"), in_report=False))
-    text = " ".join(Page(report_html(study)).text.split())
+    text = " ".join(Page(report_page(study)).text.split())
     places = [
         "Main results Test. The AUC was 0.9. (Figure 1)",
         "By DeLong's",
@@ -140,7 +141,7 @@ def test_it_opens_with_the_findings_and_cites_only_what_was_used(study):
     ]
     assert sorted(places, key=text.index) == places
     assert not any(name in text for name in ("Holm", "Sajda", "Joshi", "films"))
-    short = report_html(study, manuscript=Manuscript(with_supplement=False))
+    short = report_page(study, manuscript=Manuscript(with_supplement=False))
     assert "Other numbers" not in short and "A curve" in short
 
 
@@ -152,7 +153,7 @@ def test_the_flow_and_the_cohorts_add_up():
     rois = [roi(f"p{n // 2}", "train", 40 + n) for n in range(9)] + [roi("q", "test", 70)]
     study = Study()
     study.add_dataset(dataset_of(*rois, roi("r", "test", 50, excluded=True, exclusion_reason="Implant")))
-    page = Page(report_html(study))
+    page = Page(report_page(study))
     assert ["films, training", "films, test"] in page.rows and ["Patients", "5", "1"] in page.rows
     assert ["Age, median (IQR)", "44 (42–46)", "70 (70–70)"] in page.rows
     assert ["Density: B", "4 (44%)", "0 (0%)"] in page.rows and "note 4" not in page.text
@@ -172,7 +173,7 @@ def test_the_checklist_follows_what_is_given(study, trained_model):
     keep_manuscript(study, Manuscript(source="Two sites."))
     study.add_result(Result("evaluate/roc", "Elsewhere", fingerprints(model, other), methods="Scored."))
     assert {"7", "32", "33"} & missing() == {"32"}
-    assert "Source of the data. Two sites." in Page(report_html(study)).text
+    assert "Source of the data. Two sites." in Page(report_page(study)).text
 
 
 def test_the_checklist_knows_the_analyses_by_their_real_kinds():
@@ -196,7 +197,7 @@ def test_the_mammograms_that_training_rois_were_cut_from_are_no_external_test(st
 def test_standard_sentences_are_said_once(study):
     for name in "AB":
         study.add_result(Result("evaluate/roc", name, methods=f"It was {name}. {RATES} It ended."))
-    text = " ".join(Page(report_html(study)).text.split())
+    text = " ".join(Page(report_page(study)).text.split())
     assert f"A. It was A. It ended. B. It was B. It ended. Statistics. {RATES}" in text
     assert "Wilson EB" in text and "Dorfman" not in text
 
@@ -208,7 +209,7 @@ def test_a_folder_or_class_that_is_a_persons_name_is_not_reported(tmp_path):
     study.add_dataset(dataset_of({"label": "Doe, Jane"}, {"label": "mass"}))
     inputs = fingerprints(*study.items.values())
     study.add_result(Result("segment/run", "Run", inputs, commands=[["segment", str(folder / "ct.nii")]]))
-    text = Page(report_html(study)).text
+    text = Page(report_page(study)).text
     assert "1 mass" in text and "PATIENT/ct.nii" in text
     assert not any(name in text for name in ("Roe", "Ann", "Doe", "Jane"))
 
@@ -218,7 +219,7 @@ def test_labels_stay_text():
     item = study.add_dataset(replace(dataset_of({"label": label}), name=label, notes=(label,)))
     figures = [line_plot(label), Table(label, [label], [[label]], label)]
     study.add_result(Result("train/a", label, fingerprints(item), {label: label}, label, [[label]], figures))
-    page = Page(report_html(study, title=label))
+    page = Page(report_page(study, title=label))
     assert page.tags.isdisjoint({"b", "script"})
     assert [label] in page.rows
     assert "&lt;b&gt;=1+1" in page.plots
@@ -229,10 +230,10 @@ def test_stale_and_simulated_results_are_marked(study):
     study.add_result(
         Result("evaluate/roc", "Detection", fingerprints(item), methods="Scored.", simulated=True)
     )
-    assert "Scored. Simulated" in Page(report_html(study)).text
-    assert "Stale" not in Page(report_html(study)).text
+    assert "Scored. Simulated" in Page(report_page(study)).text
+    assert "Stale" not in Page(report_page(study)).text
     study.update(item.id, item.value.subset([0, 1]))
-    assert "“films” has changed since." in Page(report_html(study)).text
+    assert "“films” has changed since." in Page(report_page(study)).text
 
 
 def test_a_name_of_one_word_is_taken_from_paths_but_not_from_prose(tmp_path):
@@ -262,7 +263,7 @@ def test_no_patient_is_identified(tmp_path):
     study.add_result(
         Result("segment/a", f"Of {volume.name}", {}, {"mask": folder / "m.nii"}, methods, commands, figures)
     )
-    page = Page(report_html(study, title="okonkwo"))
+    page = Page(report_page(study, title="okonkwo"))
     assert not any(
         word in (page.text + page.plots).lower() for word in ("okonkwo", "adaeze", "00038", "patient id")
     )
@@ -275,7 +276,7 @@ def test_a_long_table_is_cut_and_says_so(study):
     study.add_result(
         Result("compress/a", "Sizes", figures=[Table("Each", ["n"], [[n] for n in range(5000)])])
     )
-    page = Page(report_html(study))
+    page = Page(report_page(study))
     assert len(page.rows) < 300
     assert "of 5,000 rows" in page.text
 

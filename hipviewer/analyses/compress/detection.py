@@ -109,6 +109,7 @@ def _auc_figures(comparison: CodecComparison, synthetic_training: bool) -> list[
         replace(auc.y, title="Change"),
         [Guide("", 0, "y"), *intervals],
         "Paired 95% CIs, by patient. One that excludes 0 shows a change.",
+        simulated=standing.simulated,
     )
     header = ["Codec", "Bits per pixel", "AUC", "Change", "95% CI from", "to", "p"]
     formats = dict(zip(header[1:], (".3f", ".3f", "+.4f", "+.4f", "+.4f", ".2g"), strict=True))

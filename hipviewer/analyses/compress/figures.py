@@ -198,7 +198,14 @@ def size_plot(
         style: Style = "dashed" if name in STANDARDS else "solid"
         lines.append(Line(name, sizes, values, CODECS[name].colour, style, markers=True))
     size_axis = Axis("File size (bytes)" if len(images) == 1 else "Mean file size (bytes)", log=True)
-    return Plot(title, size_axis, Axis(axis), [*lines, *guides], (marks(images) + note).strip())
+    return Plot(
+        title,
+        size_axis,
+        Axis(axis),
+        [*lines, *guides],
+        (marks(images) + note).strip(),
+        simulated=any(image.simulated for image in images),
+    )
 
 
 def _mean(values: Iterable[float]) -> float:

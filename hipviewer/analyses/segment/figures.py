@@ -28,5 +28,8 @@ def slices_figure(display: Display) -> Picture:
     caption = "Axial, coronal and sagittal. The patient's right, and in the last their front, is on the left."
     title = marked("Slices", display.volume.simulated)
     return Picture(
-        title, np.hstack([np.asarray(tile) for tile in tiles]), caption if display.volume.oriented else ""
+        title,
+        np.hstack([np.asarray(tile) for tile in tiles]),
+        caption if display.volume.oriented else "",
+        simulated=display.volume.simulated,
     )

@@ -87,10 +87,18 @@ def state_figures(model: Model, class_name: str, progress: Progress) -> list[tup
         parents, children = (tuple(map(str, range(1, count + 1))) for count in states.transition.shape)
         x, y = Axis("State", categories=children), Axis("State of the parent", categories=parents)
         frequency = Plot(
-            f"Frequency: {subject}", x, Axis("Share of nodes (%)"), [Bars("", 100 * states.frequency)]
+            f"Frequency: {subject}",
+            x,
+            Axis("Share of nodes (%)"),
+            [Bars("", 100 * states.frequency)],
+            simulated=model.record.simulated,
         )
         transition = Plot(
-            f"Transitions: {subject}", x, y, [HeatMap("Probability", states.transition, (0, 1))]
+            f"Transitions: {subject}",
+            x,
+            y,
+            [HeatMap("Probability", states.transition, (0, 1))],
+            simulated=model.record.simulated,
         )
         figures.append((patches_picture(f"Typical patches: {subject}", states), frequency, transition))
     return figures

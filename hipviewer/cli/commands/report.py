@@ -24,17 +24,18 @@ def run(
 ) -> None:
     """Write a study's main results, methods, cohorts, supplement and commands as one HTML file."""
     from hipviewer.analyses.saved_study import load_study
-    from hipviewer.study.report.document import write_report, write_report_figures
+    from hipviewer.study.report.content import compose_report
+    from hipviewer.study.report.document import write_exhibits, write_page
+    from hipviewer.study.report.redaction import Redactor
 
     with progress_bar("Writing the report") as progress:
         opened = load_study(study, progress.part(0, 0.3))
-        rest = progress.part(0.3, 1)
-        write_report(
-            opened.study, output, rest.step(0, 2) if figures else rest, title=study.stem, notes=opened.notes
-        )
+        redactor = Redactor(opened.study, progress.part(0.3, 0.35))
+        report = compose_report(opened.study, redactor, study.stem, opened.notes)
+        inputs, rest = opened.study.input_files(), progress.part(0.35, 1)
+        write_page(report, output, inputs, rest.step(0, 2) if figures else rest)
         if figures is not None:
-            write_report_figures(
-                opened.study, figures, f".{figure_format}", settings, rest.step(1, 2), overwrite=force
-            )
+            suffix = f".{figure_format}"
+            write_exhibits(report, figures, suffix, settings, inputs, rest.step(1, 2), overwrite=force)
     note(*opened.notes)
     print(output)

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from PySide6.QtWidgets import QWidget
 
-from hipviewer.errors import OutputExists
 from hipviewer.gui import dialogs
 from hipviewer.gui.jobs import Job, Mode
 from hipviewer.gui.shell import Shell
@@ -62,15 +61,7 @@ class JobOwner(QWidget):
         return self.run("Exporting", work, lambda _: self.shell.tell(f"Wrote {path}"), kernels=kernels)
 
     def offer_to_replace(self, again: Callable[[], object]) -> Callable[[BaseException], None]:
-        """The `failed` of a job that writes into a folder. If files there may be replaced, it calls `again`."""
-
-        def failed(error: BaseException) -> None:
-            if not isinstance(error, OutputExists):
-                self.banner.error(error)
-            elif dialogs.confirm_replace(self, error):
-                again()
-
-        return failed
+        return dialogs.replace_or_refuse(self, again, self.banner.error)
 
     def load(
         self,

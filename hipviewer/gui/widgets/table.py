@@ -1,6 +1,5 @@
 """Shows a `Table` of results in the window."""
 
-import heapq
 import html
 from itertools import takewhile
 from typing import Any
@@ -15,7 +14,7 @@ from hipviewer.gui.widgets.text_table import TextTable
 from hipviewer.io.tables.write import guard_text
 
 _EMPTY = Table("", (), ())
-_SLACK, _PADDING, _ROWS_MEASURED = 10, 12, 100
+_SLACK, _PADDING = 10, 12
 _WIDEST = 320  # pixels for a column where room is short; longer text is in its tooltip
 
 
@@ -58,16 +57,10 @@ class TableView(FigureFrame):
         self.grid.ensurePolished()
         header = self.grid.horizontalHeader()
         self._widths = [
-            max(self._text_width(table, column) + _SLACK, header.sectionSizeHint(column))
+            max(self.grid.text_width(column) + _PADDING + _SLACK, header.sectionSizeHint(column))
             for column in range(len(table.header))
         ]
         self._fit()
-
-    def _text_width(self, table: Table, column: int) -> int:
-        """Qt's own hint asks the model about every cell, and each answer waits for the interpreter's lock."""
-        rows = range(0, len(table.rows), 1 + len(table.rows) // _ROWS_MEASURED)
-        longest = heapq.nlargest(3, (table.text(row, column) for row in rows), key=len)
-        return max(map(self.grid.fontMetrics().horizontalAdvance, longest), default=0) + _PADDING
 
     def resizeEvent(self, event: Any) -> None:
         super().resizeEvent(event)

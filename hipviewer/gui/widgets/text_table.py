@@ -1,5 +1,6 @@
 """A table of text that costs only what is in sight."""
 
+import heapq
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -24,7 +25,7 @@ _DISPLAY, _COLOUR = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ForegroundRole
 _TIP, _ALIGNMENT = Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.TextAlignmentRole
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-_MAX_COLUMN_WIDTH = 260
+_MAX_COLUMN_WIDTH, _ROWS_MEASURED = 260, 100
 _MAX_TEXT_WITHOUT_TIP = 20
 
 
@@ -104,13 +105,16 @@ class TextTable(QTableView):
         self.rows.show(list(attributes), len(items), lambda row, column: getattr(items[row], names[column]))
         self.fit_columns()
 
+    def text_width(self, column: int) -> int:
+        """Qt's own hint asks the model about every cell, and each answer waits for the interpreter's lock."""
+        sample = range(0, self.rows.count, 1 + self.rows.count // _ROWS_MEASURED)
+        longest = heapq.nlargest(3, (self.rows.text(row, column) for row in sample), key=len)
+        return max(map(self.fontMetrics().horizontalAdvance, longest), default=0)
+
     def fit_columns(self) -> None:
-        width = self.fontMetrics().horizontalAdvance
-        sample = range(0, self.rows.count, self.rows.count // 20 + 1)
         for column, title in enumerate(self.rows.titles):
-            widest = max([width(self.rows.text(row, column)) for row in sample], default=0)
-            heading = max(map(width, title.split("\n"))) + 12
-            self.setColumnWidth(column, min(max(widest, heading) + 20, _MAX_COLUMN_WIDTH))
+            heading = max(map(self.fontMetrics().horizontalAdvance, title.split("\n"))) + 12
+            self.setColumnWidth(column, min(max(self.text_width(column), heading) + 20, _MAX_COLUMN_WIDTH))
 
     def selected_rows(self) -> list[int]:
         """By ranges, since a list of every selected cell is slow to make."""

@@ -56,7 +56,13 @@ def flow_diagram(item: Item[Dataset], scope: Scope) -> FlowDiagram:
     excluded = "\n".join(["Excluded", *(reasons or ["none"])])
     caption = "A patient or image counts as excluded only if nothing of theirs is left." if reasons else ""
     return FlowDiagram(
-        f"Flow of cases in “{item.name}”", opened, excluded, included, tuple(branches), caption
+        f"Flow of cases in “{item.name}”",
+        opened,
+        excluded,
+        included,
+        tuple(branches),
+        caption,
+        simulated=item.simulated,
     )
 
 

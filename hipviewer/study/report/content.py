@@ -14,7 +14,7 @@ from hipviewer.spelling import joined, name_key
 from hipviewer.study.report.checklist import missing_items
 from hipviewer.study.report.cohorts import cohort_table, flow_diagram
 from hipviewer.study.report.data_sections import data_results
-from hipviewer.study.report.manuscript import Manuscript
+from hipviewer.study.report.manuscript import Manuscript, manuscript_of
 from hipviewer.study.report.methods import MethodsParagraph, methods_paragraphs
 from hipviewer.study.report.redaction import Redactor
 from hipviewer.study.report.scope import Scope, in_page_order
@@ -64,6 +64,7 @@ class ReportSection:
 @dataclass(frozen=True)
 class Report:
     title: str
+    warnings: Sequence[str]
     paragraphs: dict[str, str]
     methods: Sequence[MethodsParagraph]
     sections: Sequence[ReportSection]
@@ -85,9 +86,15 @@ class Report:
         return [each for each in self.exhibits if not isinstance(each.figure, Table)]
 
 
-def compose_report(study: Study, manuscript: Manuscript, redactor: Redactor, title: str = "") -> Report:
-    """`title` serves where the manuscript has none."""
-    scope = Scope.of(study)
+def compose_report(
+    study: Study,
+    redactor: Redactor,
+    title: str = "",
+    warnings: Sequence[str] = (),
+    manuscript: Manuscript | None = None,
+) -> Report:
+    """`title` serves where the manuscript has none. The manuscript is by default the study's."""
+    scope, manuscript = Scope.of(study), manuscript or manuscript_of(study)
     summaries = list(data_results(scope))
     results = in_page_order([*summaries, *scope.results])
     numbering = _Numbering(redactor)
@@ -121,6 +128,7 @@ def compose_report(study: Study, manuscript: Manuscript, redactor: Redactor, tit
     ]
     return Report(
         title=redactor.text(manuscript.title.strip()) or redactor.name(title) or "Study report",
+        warnings=[redactor.text(warning) for warning in warnings],
         paragraphs={name: redactor.text(text) for name, text in manuscript.paragraphs().items()},
         methods=methods,
         sections=sections,

@@ -2,7 +2,7 @@
 
 import base64
 import datetime
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from hipviewer.files import check_output, check_outputs, write_bytes
 from hipviewer.progress import SILENT, Progress
 from hipviewer.references import cited_in
 from hipviewer.study.report.content import Exhibit, Report, ReportSection, compose_report
-from hipviewer.study.report.manuscript import Manuscript, manuscript_of
+from hipviewer.study.report.manuscript import Manuscript
 from hipviewer.study.report.redaction import PLACEHOLDER, Redactor
 from hipviewer.study.state import Study
 from hipviewer.system import library_versions
@@ -56,53 +56,45 @@ def write_report(
     >>> item = study.add_dataset(dataset)
     >>> hipviewer.write_report(study, "report.html", title="Masses")
     """
-    path = Path(path)
+    report = compose_report(study, Redactor(study, progress.part(0, 0.05)), title, notes, manuscript)
+    write_page(report, Path(path), study.input_files(), progress.part(0.05, 1))
+
+
+def write_page(report: Report, path: Path, inputs: Collection[Path], progress: Progress) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise FileError(path, "is not the name of a web page. End it in .html.")
-    check_output(path, study.input_files())
-    page = report_html(study, progress, title=title, notes=notes, manuscript=manuscript)
-    write_bytes(path, page.encode(errors="replace"))
+    check_output(path, inputs)
+    write_bytes(path, report_html(report, progress).encode(errors="replace"))
 
 
-def report_html(
-    study: Study,
-    progress: Progress = SILENT,
-    *,
-    title: str = "",
-    notes: Sequence[str] = (),
-    manuscript: Manuscript | None = None,
-) -> str:
-    redactor = Redactor(study, progress.part(0, 0.05))
-    report = compose_report(study, manuscript or manuscript_of(study), redactor, title)
-    drawn = report.drawn_exhibits
-    addresses = {
-        each: _data_address(each) for each in progress.part(0.05, 1).over(drawn, "Drawing the figures")
-    }
-    return set_as_page(report, addresses.__getitem__, [redactor.text(note) for note in notes])
+def report_html(report: Report, progress: Progress = SILENT) -> str:
+    drawn = progress.over(report.drawn_exhibits, "Drawing the figures")
+    addresses = {each: _data_address(each) for each in drawn}
+    return set_as_page(report, addresses.__getitem__)
 
 
-def write_report_figures(
-    study: Study,
+def write_exhibits(
+    report: Report,
     folder: Path,
     suffix: str,
     settings: FigureSettings,
-    progress: Progress = SILENT,
+    inputs: Collection[Path],
+    progress: Progress,
     *,
     overwrite: bool,
 ) -> int:
-    """Write each figure and table of the report under its number, and return how many there were."""
-    report = compose_report(study, manuscript_of(study), Redactor(study, progress.part(0, 0.05)))
+    """Write each figure and table under its number, and return how many there were."""
     files = [
         (folder / f"{each.label}{'.xlsx' if isinstance(each.figure, Table) else suffix}", each.figure)
         for each in report.exhibits
     ]
-    check_outputs([path for path, _ in files], study.input_files(), overwrite=overwrite)
-    for path, figure in progress.part(0.05, 1).over(files, "Drawing the figures"):
+    check_outputs([path for path, _ in files], inputs, overwrite=overwrite)
+    for path, figure in progress.over(files, "Drawing the figures"):
         export_figure(figure, path, settings=settings)
     return len(files)
 
 
-def set_as_page(report: Report, address_of: Callable[[Exhibit], str], notes: Sequence[str] = ()) -> str:
+def set_as_page(report: Report, address_of: Callable[[Exhibit], str]) -> str:
     """The HTML, which a browser, a word processor and Qt's own viewer all understand."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.tests["table"] = lambda figure: isinstance(figure, Table)
@@ -110,7 +102,7 @@ def set_as_page(report: Report, address_of: Callable[[Exhibit], str], notes: Seq
     sections = report.sections
     return environment.from_string(template).render(
         report=report,
-        notes=notes,
+        notes=report.warnings,
         address_of=address_of,
         width_of=lambda exhibit: page_settings(exhibit).width_pixels,
         numeric_columns=_numeric_columns,

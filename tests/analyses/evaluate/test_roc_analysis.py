@@ -16,7 +16,7 @@ from hipviewer.datasets.edits import changed
 from hipviewer.io.tables.write import write_table
 from hipviewer.serialization import to_tree
 from hipviewer.stats.groups import Grouping
-from hipviewer.study.report.document import report_html
+from tests.report_page import report_page
 
 
 @pytest.fixture
@@ -180,4 +180,4 @@ def test_format_1_loses_its_personal_subgroups(study):
         "commands": [["roc", "scores.csv"]],
     }
     study.revise_result(result.id, from_format_1(replace(result, details=tree), study))
-    assert "Okonkwo" not in report_html(study)
+    assert "Okonkwo" not in report_page(study)

@@ -59,7 +59,14 @@ def curves_plot(comparison: ModelComparison) -> Plot:
         for entry in _with_curves(comparison)
         if entry.roc
     ]
-    return Plot(_title(comparison, "ROC curves"), FPR_AXIS, TPR_AXIS, [CHANCE, *lines], square=True)
+    return Plot(
+        _title(comparison, "ROC curves"),
+        FPR_AXIS,
+        TPR_AXIS,
+        [CHANCE, *lines],
+        square=True,
+        simulated=comparison.standing.simulated,
+    )
 
 
 def precision_plot(comparison: ModelComparison) -> Plot:
@@ -70,7 +77,15 @@ def precision_plot(comparison: ModelComparison) -> Plot:
             lines.append(_styled(comparison, entry, precision_line(name, roc, float(roc.truth.mean()))))
     caption = "Precision depends on the share of positives, which may differ between the sets."
     title = _title(comparison, "Precision-recall curves")
-    return Plot(title, RECALL_AXIS, PRECISION_AXIS, lines, caption if len(comparison.sets) > 1 else "", True)
+    return Plot(
+        title,
+        RECALL_AXIS,
+        PRECISION_AXIS,
+        lines,
+        caption if len(comparison.sets) > 1 else "",
+        True,
+        simulated=comparison.standing.simulated,
+    )
 
 
 def forest_plot(comparison: ModelComparison) -> Plot:
@@ -93,7 +108,7 @@ def forest_plot(comparison: ModelComparison) -> Plot:
         layers.insert(0, Guide("", 0.5, "x", GREY, "dotted"))
     x = Axis("AUC and 95% CI", (min(np.floor(10 * lowest) / 10, 0.8), 1))
     y = Axis("Test set", categories=tuple(sets)) if len(sets) > 1 else Axis("Model", categories=tuple(models))
-    return Plot(_title(comparison, "Forest plot"), x, y, layers)
+    return Plot(_title(comparison, "Forest plot"), x, y, layers, simulated=comparison.standing.simulated)
 
 
 def tests_table(comparison: ModelComparison) -> Table:

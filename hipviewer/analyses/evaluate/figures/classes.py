@@ -10,7 +10,9 @@ def class_plot(evaluation: Evaluation) -> Plot:
     curves = evaluation.one_against_rest().curves
     lines = [roc_line(auc_name(each.name, each.roc, each.interval), each.roc) for each in curves if each.roc]
     title = evaluation.cases.standing.title("Each class against the rest")
-    return Plot(title, FPR_AXIS, TPR_AXIS, [CHANCE, *lines], square=True)
+    return Plot(
+        title, FPR_AXIS, TPR_AXIS, [CHANCE, *lines], square=True, simulated=evaluation.cases.simulated
+    )
 
 
 def class_table(evaluation: Evaluation) -> Table:

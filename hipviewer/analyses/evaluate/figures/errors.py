@@ -39,7 +39,11 @@ def errors_pictures(cases: Cases, rois: Sequence[Roi], places: np.ndarray) -> li
             grey = window.to_bytes(tile)
             sheet[top : top + tile.shape[0], column * pitch : column * pitch + tile.shape[1]] = grey
     caption = f"Above: {cases.positive} with the lowest scores. Below: {cases.negative} with the highest."
-    return [Picture(cases.standing.title("Worst errors"), sheet, f"{caption} One window.")]
+    return [
+        Picture(
+            cases.standing.title("Worst errors"), sheet, f"{caption} One window.", simulated=cases.simulated
+        )
+    ]
 
 
 def _tile(roi: Roi) -> np.ndarray | None:

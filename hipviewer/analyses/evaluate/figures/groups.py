@@ -38,7 +38,14 @@ def forest_plot(evaluation: Evaluation) -> Plot:
         g.name if len(g.name) <= _MAX_NAME_LENGTH else f"{g.name[: _MAX_NAME_LENGTH - 1]}…" for g in groups
     )
     title = evaluation.cases.standing.title(f"AUC by {column}")
-    return Plot(title, Axis("AUC", (lowest, 1)), Axis(column, categories=names), [points], caption)
+    return Plot(
+        title,
+        Axis("AUC", (lowest, 1)),
+        Axis(column, categories=names),
+        [points],
+        caption,
+        simulated=evaluation.cases.simulated,
+    )
 
 
 def subgroup_table(evaluation: Evaluation) -> Table:
@@ -55,7 +62,14 @@ def subgroup_table(evaluation: Evaluation) -> Table:
 def folds_plot(evaluation: Evaluation, folds: Sequence[Subgroup]) -> Plot:
     lines = [replace(roc_line("", fold.roc, GREY), style="dotted") for fold in folds if fold.roc]
     layers = [*(replace(line, name="Each fold") for line in lines[:1]), *lines[1:], *curve_layers(evaluation)]
-    return Plot(evaluation.cases.standing.title("ROC curve"), FPR_AXIS, TPR_AXIS, layers, square=True)
+    return Plot(
+        evaluation.cases.standing.title("ROC curve"),
+        FPR_AXIS,
+        TPR_AXIS,
+        layers,
+        square=True,
+        simulated=evaluation.cases.simulated,
+    )
 
 
 def fold_spread(folds: Sequence[Subgroup]) -> tuple[float, float] | None:

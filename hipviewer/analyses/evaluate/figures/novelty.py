@@ -40,7 +40,12 @@ def rejection_plot(evaluation: Evaluation) -> Plot:
         Band("95% range at random", x, *_ends([step.by_chance for step in steps]), GREY),
     ]
     return Plot(
-        evaluation.cases.standing.title("Rejection"), axis, Axis("AUC and Az"), layers, verdict(steps)
+        evaluation.cases.standing.title("Rejection"),
+        axis,
+        Axis("AUC and Az"),
+        layers,
+        verdict(steps),
+        simulated=evaluation.cases.simulated,
     )
 
 
@@ -51,7 +56,7 @@ def remaining_plot(evaluation: Evaluation) -> Plot:
         Line(cases.positive, x, [step.positives for step in steps], POSITIVE_COLOUR, markers=True),
     ]
     y = Axis("Cases left", (0, max(steps[0].positives, steps[0].negatives)), integer=True)
-    return Plot(cases.standing.title("Cases left"), axis, y, layers)
+    return Plot(cases.standing.title("Cases left"), axis, y, layers, simulated=cases.simulated)
 
 
 def rejection_table(evaluation: Evaluation) -> Table:
@@ -101,7 +106,7 @@ def _plane(title: str, cases: Cases, x: _Named, y: _Named, equal: Layer) -> Plot
         for label, side, colour in class_sides(cases)
     ]
     x_axis, y_axis = (Axis(f"{name} (nats per pixel)") for name, _ in (x, y))
-    return Plot(cases.standing.title(title), x_axis, y_axis, [equal, *points])
+    return Plot(cases.standing.title(title), x_axis, y_axis, [equal, *points], simulated=cases.simulated)
 
 
 def _thresholds(evaluation: Evaluation) -> tuple[np.ndarray, Axis]:

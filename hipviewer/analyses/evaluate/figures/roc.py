@@ -46,7 +46,9 @@ def curve_plot(evaluation: Evaluation) -> Plot:
     layers.append(
         Points("Threshold", [1 - point.specificity], [point.sensitivity], THRESHOLD_COLOUR, "diamond", 12)
     )
-    return Plot(cases.standing.title("ROC curve"), FPR_AXIS, TPR_AXIS, layers, square=True)
+    return Plot(
+        cases.standing.title("ROC curve"), FPR_AXIS, TPR_AXIS, layers, square=True, simulated=cases.simulated
+    )
 
 
 def precision_plot(evaluation: Evaluation) -> Plot:
@@ -59,7 +61,12 @@ def precision_plot(evaluation: Evaluation) -> Plot:
     if (precision := point.predictive_values(prevalence)[0]) is not None:
         layers.append(Points("Threshold", [point.sensitivity], [precision], THRESHOLD_COLOUR, "diamond", 12))
     return Plot(
-        cases.standing.title("Precision-recall curve"), RECALL_AXIS, PRECISION_AXIS, layers, square=True
+        cases.standing.title("Precision-recall curve"),
+        RECALL_AXIS,
+        PRECISION_AXIS,
+        layers,
+        square=True,
+        simulated=cases.simulated,
     )
 
 

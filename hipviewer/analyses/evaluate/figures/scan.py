@@ -50,7 +50,14 @@ def froc_figures(scans: Scans, name: str) -> tuple[Plot, Table]:
     standing, formats = scans.standing, dict.fromkeys(["Model", "Candidates", AS_FIRST], ".0%")
     caption = " ".join(["The share of findings with a mark's centre in their box.", *scans.left_out])
     return (
-        Plot(standing.title("FROC curve"), FALSE_POSITIVE_AXIS, TPR_AXIS, layers, counts),
+        Plot(
+            standing.title("FROC curve"),
+            FALSE_POSITIVE_AXIS,
+            TPR_AXIS,
+            layers,
+            counts,
+            simulated=standing.simulated,
+        ),
         Table(standing.title("FROC"), list(columns), rows, caption, formats),
     )
 
@@ -114,7 +121,7 @@ def scan_picture(
     standing = replace(image.standing, simulated=source.simulated)
     write((6, 4), str(standing).capitalize())
     caption = "Circles are marks, by rank. Boxes are known findings."
-    return Picture(standing.title(title), np.asarray(picture), caption, scale)
+    return Picture(standing.title(title), np.asarray(picture), caption, scale, simulated=standing.simulated)
 
 
 def sensitivity_text(curve: Froc) -> str:

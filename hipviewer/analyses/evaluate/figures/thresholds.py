@@ -43,7 +43,14 @@ def histogram_plot(cases: Cases, values: np.ndarray, title: str, axis: str) -> P
         layers.append(Histogram(name, edges, 100 * counts / own.sum(), colour))
     beyond = int(np.sum((values < edges[0]) | (values > edges[-1])))
     caption = f"The end bins include {beyond:,} beyond them." if beyond else ""
-    return Plot(cases.standing.title(title), Axis(axis), Axis("Share of class (%)"), layers, caption)
+    return Plot(
+        cases.standing.title(title),
+        Axis(axis),
+        Axis("Share of class (%)"),
+        layers,
+        caption,
+        simulated=cases.simulated,
+    )
 
 
 def score_histogram(evaluation: Evaluation) -> Plot:
@@ -118,7 +125,14 @@ def calibration_plot(evaluation: Evaluation) -> Plot:
         raise Undefined("These scores are not probabilities (0 to 1), so they have no calibration.")
     caption = " ".join([f"The classes are weighted to a prevalence of {100 * prevalence:.3g}%.", *verdicts])
     axes = Axis("Predicted probability", (0, 1)), Axis("Observed share", (0, 1))
-    return Plot(cases.standing.title("Calibration"), *axes, [CHANCE, *layers], caption, square=True)
+    return Plot(
+        cases.standing.title("Calibration"),
+        *axes,
+        [CHANCE, *layers],
+        caption,
+        square=True,
+        simulated=cases.simulated,
+    )
 
 
 def _rate_intervals(cases: Cases, point: OperatingPoint) -> list[str]:

@@ -210,7 +210,13 @@ def _curves(analysis: ReaderAnalysis) -> Plot:
         drawn.append(scores)
     caption = "The readers' mean sensitivity at each false positive rate, whose area is their mean AUC."
     return Plot(
-        _titled(ratings, "Readers' mean ROC curves"), FPR_AXIS, TPR_AXIS, layers, caption, square=True
+        _titled(ratings, "Readers' mean ROC curves"),
+        FPR_AXIS,
+        TPR_AXIS,
+        layers,
+        caption,
+        square=True,
+        simulated=ratings.simulated,
     )
 
 
@@ -252,7 +258,14 @@ def _reader_plot(analysis: ReaderAnalysis) -> Plot:
                 )
             )
     title = _titled(ratings, f"{_measure(ratings)} by reader")
-    return Plot(title, Axis(_measure(ratings)), Axis("", categories=rows), layers, "Bars are 95% CIs.")
+    return Plot(
+        title,
+        Axis(_measure(ratings)),
+        Axis("", categories=rows),
+        layers,
+        "Bars are 95% CIs.",
+        simulated=ratings.simulated,
+    )
 
 
 def _colour(treatment: int) -> int:
