@@ -38,6 +38,12 @@ def without_decisions(dataset: Dataset) -> Dataset:
     return replace(dataset, rois=tuple(rois))
 
 
+def reference_rois(dataset: Dataset) -> Dataset:
+    """The ROIs that may judge a model: no decision, unless the data set holds nothing else to judge it by."""
+    kept = tuple(roi for roi in dataset.rois if not decision_of(roi))
+    return replace(dataset, rois=kept) if 0 < len(kept) < len(dataset.rois) else dataset
+
+
 def without_test_decisions(
     rois: Sequence[Roi], everyone: Iterable[Roi] = (), held_out: Iterable[Roi] = ()
 ) -> tuple[Roi, ...]:

@@ -19,13 +19,15 @@ CURATION_COLUMNS = ("exclusion_reason", "original_label", "relabel_reason")
 """Each is named as the attribute of a `Roi`."""
 
 
-def write_labels(path: Path, dataset: Dataset) -> None:
-    """Write one row a ROI, with paths relative to the table. Columns that no ROI fills are left out."""
-    header, rows = label_rows(path, dataset)
+def write_labels(path: Path, dataset: Dataset, always: Sequence[str] = ()) -> None:
+    """Write one row a ROI, with paths relative to the table. Of empty columns it has only those of `always`."""
+    header, rows = label_rows(path, dataset, always)
     write_table(path, header, ([row.get(name) for name in header] for row in rows))
 
 
-def label_rows(path: Path, dataset: Dataset) -> tuple[list[str], list[dict[str, object]]]:
+def label_rows(
+    path: Path, dataset: Dataset, always: Sequence[str] = ()
+) -> tuple[list[str], list[dict[str, object]]]:
     """The header, and each row's cells by their headings, for a table at `path`."""
     relative = relative_names_from(path, dataset)
     rows = [_cells(roi, partial(relative, file=roi.file), dataset.simulated) for roi in dataset.rois]
@@ -34,7 +36,7 @@ def label_rows(path: Path, dataset: Dataset) -> tuple[list[str], list[dict[str, 
     if "original_label" in filled:  # the pair tells our column from another tool's
         filled.add("relabel_reason")
         names["relabel_reason"] = None
-    return [name for name in names if name in filled or name in ("file", "label")], rows
+    return [name for name in names if name in filled or name in ("file", "label", *always)], rows
 
 
 def outline_text(outline: Sequence[float]) -> str:

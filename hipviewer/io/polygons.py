@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hipviewer.io.ranges import flat_ranges
+
 
 def fill_polygons(polygons: Sequence[np.ndarray], shape: Sequence[int]) -> np.ndarray:
     """A mask of `shape`, true at the pixels whose centres lie inside an odd number of the polygons.
@@ -14,9 +16,7 @@ def fill_polygons(polygons: Sequence[np.ndarray], shape: Sequence[int]) -> np.nd
     starts = np.concatenate(polygons).astype(float)
     ends = np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons])
     first, end = np.ceil(np.sort([starts[:, 1], ends[:, 1]], axis=0)).clip(0, shape[1]).astype(int)
-    counts = end - first
-    edges = np.repeat(np.arange(len(starts)), counts)
-    rows = first[edges] + np.arange(len(edges)) - np.repeat(np.cumsum(counts) - counts, counts)
+    edges, rows = flat_ranges(first, end - first)
     start, step = starts[edges], (ends - starts)[edges]
     # Rounded, so that the two sides of a keyhole's channel cancel.
     crossings = np.round(start[:, 0] + (rows - start[:, 1]) * step[:, 0] / step[:, 1], 6)
@@ -34,8 +34,8 @@ def fill_traced(polygons: Sequence[np.ndarray], shape: Sequence[int]) -> np.ndar
     mask, starts = fill_polygons(polygons, shape), np.concatenate(polygons)
     steps = np.concatenate([np.roll(polygon, -1, axis=0) for polygon in polygons]) - starts
     lengths = np.abs(steps).max(axis=1).clip(1, max(shape)).astype(int)
-    edges = np.repeat(np.arange(len(starts)), lengths)
-    shares = (np.arange(len(edges)) - (np.cumsum(lengths) - lengths)[edges]) / lengths[edges]
+    edges, along = flat_ranges(0, lengths)
+    shares = along / lengths[edges]
     pixels = np.rint(starts[edges] + shares[:, None] * steps[edges]).astype(int)
     mask[tuple(pixels[((pixels >= 0) & (pixels < shape)).all(axis=1)].T)] = True
     return mask

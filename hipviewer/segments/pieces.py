@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from hipviewer.io.boxes import Box, shape_of, start_of
+from hipviewer.io.ranges import flat_ranges
 from hipviewer.io.region import Region, Voxel
 
 
@@ -113,9 +114,8 @@ def _join_runs(starts: np.ndarray, ends: np.ndarray, steps: list[int], *, corner
     links = []
     for step in steps:
         first = np.searchsorted(ends, starts + step - slack, "right")
-        counts = np.searchsorted(starts, ends + step + slack) - first
-        runs = np.repeat(np.arange(count), counts)
-        links.append([runs, np.arange(len(runs)) + (first - np.cumsum(counts) + counts)[runs]])
+        end = np.searchsorted(starts, ends + step + slack)
+        links.append(np.array(flat_ranges(first, end - first)))
     pairs = np.hstack(links)
     graph = scipy.sparse.coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), (count, count))
     return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]

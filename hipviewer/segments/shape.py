@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from hipviewer.io.ranges import flat_ranges
 from hipviewer.schema import stored_as
 from hipviewer.segments.surface import (
     cell_areas,
@@ -79,9 +80,8 @@ def _longest_chord(voxels: np.ndarray, axes: np.ndarray) -> np.ndarray:
     known = np.linalg.norm(centres - centres[radii.argmax()], axis=1).max()
     centres = centres[radii + radii.max() + step >= known]
     if len(centres) > _MAX_WITHOUT_HULL:
-        centres = centres[
-            scipy.spatial.ConvexHull(centres, qhull_options="QJ").vertices
-        ]  # QJ allows flat ones
+        hull = scipy.spatial.ConvexHull(centres, qhull_options="QJ")  # QJ allows flat ones
+        centres = centres[hull.vertices]
     # A chord is longest with its ends pushed out along one axis, in opposite directions.
     far_ends = (centres + axes.T[:, None]).reshape(-1, len(axes))
     chords = []
@@ -126,9 +126,7 @@ def _perpendicular(segments: np.ndarray, along: np.ndarray) -> float:
     heights, offsets = np.round(segments @ along, 6), segments @ (along[1], -along[0])
     lines = np.unique(heights)
     first, last = np.searchsorted(lines, np.sort(heights).T)
-    counts = last - first + 1
-    crossed = np.repeat(np.arange(len(segments)), counts)
-    line = np.arange(len(crossed)) + (first - np.cumsum(counts) + counts)[crossed]
+    crossed, line = flat_ranges(first, last - first + 1)
     (start, end), (start_offset, end_offset) = heights[crossed].T, offsets[crossed].T
     share = (lines[line] - start) / np.where(end == start, 1, end - start)
     crossings = start_offset + share * (end_offset - start_offset)

@@ -150,7 +150,8 @@ class RoiTable:
                 )
             return replace(roi, columns={**roi.columns, **cells}) if cells else roi
 
-        write_labels(path, replace(self.dataset, rois=tuple(map(with_cells, indices))))
+        chosen = replace(self.dataset, rois=tuple(map(with_cells, indices)))
+        write_labels(path, chosen, always=[_EXPORTED[title] for title in self.computed])
 
     def _words(self, index: int) -> str:
         roi = self.dataset.rois[index]

@@ -9,6 +9,7 @@ import numpy as np
 from hipviewer.analyses.evaluate.settings import FOLD_COLUMN, ValidationSettings
 from hipviewer.datasets.classes import MAX_CLASSES
 from hipviewer.datasets.dataset import Dataset, Roi
+from hipviewer.datasets.decisions import reference_rois
 from hipviewer.datasets.leakage import is_known
 from hipviewer.errors import HipviewerError, concerning
 from hipviewer.io.skipped import Skipped
@@ -58,7 +59,8 @@ def cross_validate(
     120
     """
     with concerning(dataset.source):
-        return _cross_validate(dataset, settings, ValidationSettings(folds=folds).folds, progress)
+        count = ValidationSettings(folds=folds).folds
+        return _cross_validate(reference_rois(dataset), settings, count, progress)
 
 
 def _cross_validate(dataset: Dataset, settings: TrainSettings, count: int, progress: Progress) -> Scores:

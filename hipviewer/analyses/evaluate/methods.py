@@ -25,7 +25,10 @@ INTERVAL_SENTENCES = {
 
 
 def estimate_text(value: float, interval: Interval | None, spec: str = ".3f") -> str:
-    return f"{value:{spec}}" + (f" (95% CI {interval:{spec}})" if interval else "")
+    """An interval of no width, as of the difference between two perfect AUCs, would claim certainty."""
+    if interval is None or interval.low == interval.high:
+        return f"{value:{spec}}"
+    return f"{value:{spec}} (95% CI {interval:{spec}})"
 
 
 def size_text(cases: Cases) -> str:

@@ -17,6 +17,7 @@ from hipviewer.analyses.evaluate.evaluation import (
 )
 from hipviewer.analyses.evaluate.settings import EVERYTHING, UNSEEN, ClassChoice
 from hipviewer.datasets.dataset import Dataset, Roi
+from hipviewer.datasets.decisions import reference_rois
 from hipviewer.errors import HipviewerError
 from hipviewer.stats.cases import Cases
 from hipviewer.stats.classes import class_key
@@ -88,7 +89,7 @@ def is_held_out(model: Item[Any], dataset: Item[Dataset], choice: str) -> bool:
 
 def chosen_rois(model: Item[Any], dataset: Item[Dataset], choice: str) -> Dataset:
     """Those that are worth scoring. Copies of training images are known only once they have been read."""
-    rois = dataset.value
+    rois = reference_rois(dataset.value)
     if choice != UNSEEN:
         return rois if choice == EVERYTHING else rois.only_split(choice)
     if model.split and is_held_out(model, dataset, choice):

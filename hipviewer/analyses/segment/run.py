@@ -186,9 +186,8 @@ class Run:
         if not changed:
             return run
         tools = self.tools | {tool: self.tools.get(tool, 0) + 1}
-        return replace(
-            run, tools=tools, edited_values=self.edited_values | changed, drawn=drawn or self.drawn
-        )
+        drawn = self.drawn if drawn is None else drawn
+        return replace(run, tools=tools, edited_values=self.edited_values | changed, drawn=drawn)
 
     def measured(self, volume: Volume, progress: Progress = SILENT) -> "Run":
         """With the measures of every segment that awaits them."""
@@ -223,10 +222,9 @@ class Run:
         if self.agreement is None:
             return ""
         scores = [each.dice for each in self.agreement.classes if each.true_value != 0 and each.dice >= 0]
-        all_paired = len(self.agreement.pairing) == len(self.rows) and len(scores) == len(
-            self.agreement.true_values
-        )
-        has_rate = all_paired and not self.has_background
+        classes_are_paired = len(self.agreement.pairing) == len(self.rows)
+        labels_are_paired = len(scores) == len(self.agreement.true_values)
+        has_rate = classes_are_paired and labels_are_paired and not self.has_background
         parts = []
         if scores and not (has_rate and len(scores) == len(self.rows)):
             parts.append(f"{'Dice' if len(scores) == 1 else 'Mean Dice'}: {np.mean(scores):.3f}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hipviewer.datasets.dataset import Box
+from hipviewer.io.polygons import fill_polygons
 from hipviewer.schema import stored_as
 
 _POINTS = 96
@@ -73,17 +74,7 @@ class Outline:
 
     def mask(self, shape: tuple[int, ...]) -> np.ndarray:
         """(rows, columns), true at each pixel whose centre is inside."""
-        rows = np.arange(max(int(self.box.top), 0), min(int(self.box.bottom) + 1, shape[0]))
-        (x0, y0), (x1, y1) = self.points.T, np.roll(self.points, -1, axis=0).T
-        centres = rows[:, None] + 0.5
-        row, side = np.nonzero((y0 <= centres) != (y1 <= centres))
-        x = x0[side] + (centres[row, 0] - y0[side]) * (x1 - x0)[side] / (y1 - y0)[side]
-        # Each side that a row crosses turns the rest of that row from outside to inside, or back.
-        crossings = np.zeros((len(rows), shape[1] + 1), np.uint8)
-        np.add.at(crossings, (row, np.ceil(x - 0.5).clip(0, shape[1]).astype(int)), 1)
-        mask = np.zeros(shape[:2], bool)
-        mask[rows] = np.cumsum(crossings[:, :-1], axis=1, dtype=np.uint8) % 2
-        return mask
+        return fill_polygons([self.points - 0.5], (shape[1], shape[0])).T
 
     def evenly_spaced(self, count: int) -> "Outline":
         """The same outline, with `count` points at equal steps along it."""

@@ -127,3 +127,12 @@ def test_the_commands_find_a_flipped_label_a_mirrored_copy_and_edit_with_a_reaso
         "Copy",
     )
     assert "--where or --file" in cli("curate", table, "--exclude", "-o", tmp_path / "all.csv").err
+
+
+def test_a_models_columns_are_written_even_where_no_chosen_roi_fills_them(
+    trained_model, simulated_folder, cli, tmp_path
+):
+    hipviewer.save_model(trained_model, tmp_path / "model.hip")
+    right = "--where", 'error=""'
+    cli("curate", simulated_folder, "--model", tmp_path / "model.hip", *right, "-o", tmp_path / "right.csv")
+    assert "model_error" in (tmp_path / "right.csv").read_text(encoding="utf-8").splitlines()[0].split(",")

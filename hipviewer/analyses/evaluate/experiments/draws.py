@@ -10,6 +10,7 @@ from hipviewer.analyses.evaluate.experiments.draw_scores import DrawScores
 from hipviewer.analyses.evaluate.model_cases import cases_of
 from hipviewer.datasets.classes import MAX_CLASSES
 from hipviewer.datasets.dataset import Dataset, Roi
+from hipviewer.datasets.decisions import reference_rois
 from hipviewer.errors import HipviewerError, SettingNeeded, concerning
 from hipviewer.io.image import Image
 from hipviewer.model.detection import log_odds
@@ -59,7 +60,7 @@ def score_draws(
 
     Training patients who are in the test set too, or who have a copy of an image there, are left out of training.
     """
-    sides = _load(training, test, settings, progress.part(0, 0.12))
+    sides = _load(training, reference_rois(test), settings, progress.part(0, 0.12))
     images, labels, patients = sides.images, sides.labels, sides.patients
     ranks = [_ranks(sides, np.random.default_rng([settings.seed, number])) for number in range(draws)]
     with concerning(training.source):
@@ -188,9 +189,8 @@ def _of_classes(test: Dataset, classes: Sequence[str], positive: str) -> tuple[l
         )
     others = [label for label, name in names.items() if name is None]
     count = counted(sum(roi.label in others for roi in test.included), "ROI")
-    return rois, [
-        f"Left out of the test set, being of no training class ({listed(others)}): {count}."
-    ] if others else []
+    note = f"Left out of the test set, being of no training class ({listed(others)}): {count}."
+    return rois, [note] if others else []
 
 
 def _ranks(sides: _Sides, random: np.random.Generator) -> np.ndarray:

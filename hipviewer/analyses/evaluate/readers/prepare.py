@@ -31,6 +31,7 @@ from hipviewer.analyses.evaluate.readers.stored import READER_STUDY, ReaderStudy
 from hipviewer.analyses.evaluate.readers.study_images import StudyImages
 from hipviewer.analyses.held_out import unseen_indices
 from hipviewer.datasets.dataset import Dataset, Roi
+from hipviewer.datasets.decisions import reference_rois
 from hipviewer.errors import FileError, HipviewerError
 from hipviewer.files import atomic_folder, check_output_folder
 from hipviewer.model.model import UNLABELLED, Model
@@ -140,6 +141,7 @@ def _candidates(request: ReaderStudyRequest) -> tuple[list[_Candidate], str]:
         rois = dataset.only_split(settings.split).included
     elif model is not None:
         rois = [dataset.rois[index] for index in unseen_indices(model, request.dataset)]
+    rois = reference_rois(replace(dataset, rois=tuple(rois))).rois
     if settings.conditions == SYNTHETIC and model and model.value.classes != (UNLABELLED,):
         known = set(map(class_key, model.value.classes))
         rois = [roi for roi in rois if class_key(roi.label) in known]
