@@ -1,12 +1,14 @@
 """The options and opening that every command with a data set shares."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hipviewer.cli.console import note, progress_bar
+from hipviewer.cli.options import OptionGroup
 from hipviewer.errors import HipviewerError
 from hipviewer.files import protect_inputs
 
@@ -50,6 +52,21 @@ Keep = Annotated[
         "--keep", metavar="COLUMN", help="Keep a column that may identify a patient; repeat as needed."
     ),
 ]
+
+
+@dataclass(frozen=True)
+class DatasetOptions(OptionGroup):
+    pixel_size: PixelSize = None
+    bit_depth: BitDepth = None
+    column: Columns = None
+    keep: Keep = None
+    images: Images = None
+
+    def open(self, path: Path, also_keep: Sequence[str] = ()) -> "Dataset":
+        keep = [*(self.keep or ()), *also_keep]
+        return load_dataset(
+            path, self.pixel_size, self.column, self.images, bit_depth=self.bit_depth, keep=keep
+        )
 
 
 def load_dataset(

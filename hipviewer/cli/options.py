@@ -31,10 +31,21 @@ class Without:
         self.names = names
 
 
+class OptionGroup:
+    """The base of a dataclass whose fields are options that several commands share."""
+
+
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
-    """`function`, with an option for each field of a parameter that is a `Settings`."""
-    declared = inspect.signature(function).parameters
-    groups = {name: group for name, each in declared.items() if (group := _settings_of(each.annotation))}
+    """`function`, with an option for each field of a parameter that is a `Settings` or an `OptionGroup`."""
+    declared: dict[str, inspect.Parameter] = {}
+    shared: dict[str, type[OptionGroup]] = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.annotation in OptionGroup.__subclasses__():
+            shared[name] = parameter.annotation
+            declared |= inspect.signature(parameter.annotation).parameters
+        else:
+            declared[name] = parameter
+    groups = {name: found for name, each in declared.items() if (found := _settings_of(each.annotation))}
     parameters = [_keyword("context", typer.Context)]
     for name, parameter in declared.items():
         if name in groups:
@@ -52,6 +63,10 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
                 }
                 arguments[name] = kind(**values)
             inputs = InputFiles(_input_paths(declared, arguments))
+            for name, group in shared.items():
+                arguments[name] = group(
+                    **{own: arguments.pop(own) for own in inspect.signature(group).parameters}
+                )
             with output_rules(overwrite=arguments.get("force", False), inputs=lambda: inputs):
                 function(**arguments)
         except OutputExists as refusal:

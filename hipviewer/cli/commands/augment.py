@@ -5,7 +5,7 @@ import typer
 
 from hipviewer.analyses.synthesize.settings import AugmentationSettings
 from hipviewer.cli.console import progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset
+from hipviewer.cli.dataset import DatasetOptions
 from hipviewer.cli.evaluation import FiguresFolder, Json
 from hipviewer.cli.options import Force
 from hipviewer.cli.results import print_result
@@ -18,11 +18,8 @@ def run(
     settings: AugmentationSettings,
     figure_settings: FigureSettings,
     positive: Positive = None,
-    pixel_size: PixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
+    *,
+    opening: DatasetOptions,
     figures: FiguresFolder = None,
     as_json: Json = False,
     force: Force = False,
@@ -31,7 +28,7 @@ def run(
     from hipviewer.analyses.synthesize.augmentation import AugmentationRequest, run_augmentation
     from hipviewer.study.state import dataset_item
 
-    item = dataset_item(load_dataset(dataset, pixel_size, column, images, bit_depth=bit_depth, keep=keep))
+    item = dataset_item(opening.open(dataset))
     with progress_bar("Training with and without synthetic ROIs") as progress:
         result = run_augmentation(
             AugmentationRequest(dataset=item, settings=settings, positive=positive), progress

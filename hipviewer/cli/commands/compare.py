@@ -6,7 +6,7 @@ import typer
 
 from hipviewer.analyses.compress.settings import RATES, CompareSettings
 from hipviewer.cli.console import note, progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset, note_skipped
+from hipviewer.cli.dataset import DatasetOptions, note_skipped
 from hipviewer.cli.evaluation import FiguresFolder, print_tables, write_figures
 from hipviewer.cli.options import Force
 from hipviewer.cli.training import ModelFile, RoiPixelSize, Split
@@ -41,12 +41,9 @@ def run(
     ] = False,
     only: Annotated[str | None, typer.Option(metavar="FILE", help="Use only the rows of this file.")] = None,
     split: Split = None,
-    pixel_size: PixelSize = None,
+    *,
+    opening: DatasetOptions,
     roi_pixel_size: RoiPixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
     force: Force = False,
 ) -> None:
     """Compare HIP with the standard codecs, without loss and at matched file sizes."""
@@ -60,7 +57,7 @@ def run(
 
     settings = replace(settings, rates=tuple(bpp or RATES), codecs=tuple(codec) if codec else None)
     trained = load_model(model).with_pixel_size(roi_pixel_size)
-    opened = load_dataset(dataset, pixel_size, column, images, bit_depth=bit_depth, keep=keep)
+    opened = opening.open(dataset)
     if split is not None:
         opened = opened.only_split(split)
     if only is not None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hipviewer.cli.console import progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset
+from hipviewer.cli.dataset import DatasetOptions
 from hipviewer.cli.evaluation import Json, print_results
 from hipviewer.cli.options import Force
 from hipviewer.cli.training import RoiPixelSize
@@ -38,12 +38,9 @@ def run(
         str | None, typer.Option(metavar="LABEL", help="Give the chosen ROIs this label, and write all.")
     ] = None,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why they are excluded or relabelled.")] = "",
-    pixel_size: PixelSize = None,
+    *,
+    opening: DatasetOptions,
     roi_pixel_size: RoiPixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
     json: Json = False,
     force: Force = False,
 ) -> None:
@@ -56,7 +53,7 @@ def run(
     is_edit = exclude or relabel is not None
     if is_edit and not (where.strip() or file):
         raise HipviewerError("Choose the ROIs to exclude or relabel, with --where or --file.")
-    item = dataset_item(load_dataset(dataset, pixel_size, column, images, bit_depth=bit_depth, keep=keep))
+    item = dataset_item(opening.open(dataset))
     check_outputs([output])
     findings, notes = [], list[str]()
     if model is not None:

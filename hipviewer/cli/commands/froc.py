@@ -6,7 +6,7 @@ import typer
 
 from hipviewer.analyses.evaluate.mammograms.settings import FrocSettings
 from hipviewer.cli.console import progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset, note_skipped
+from hipviewer.cli.dataset import DatasetOptions, note_skipped
 from hipviewer.cli.evaluation import By, FiguresFolder, Json, print_results, write_figures
 from hipviewer.cli.options import Force
 from hipviewer.cli.training import RoiPixelSize, Split
@@ -36,12 +36,9 @@ def run(
             metavar="ROLE=NAME", help="As --column, for the tables of marks; with the role score too."
         ),
     ] = None,
-    pixel_size: PixelSize = None,
+    *,
+    opening: DatasetOptions,
     roi_pixel_size: RoiPixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
     json: Json = False,
     force: Force = False,
 ) -> None:
@@ -52,7 +49,7 @@ def run(
     from hipviewer.datasets.columns import parse_mapping
     from hipviewer.study.state import dataset_item, model_item
 
-    dataset = dataset_item(load_dataset(findings, pixel_size, column, images, bit_depth=bit_depth, keep=keep))
+    dataset = dataset_item(opening.open(findings))
     roles, models = (
         parse_mapping(marks_column or ()),
         [path for path in marks if path.suffix.lower() == ".hip"],

@@ -5,7 +5,7 @@ import typer
 
 from hipviewer.analyses.synthesize.settings import InsertionSettings
 from hipviewer.cli.console import progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset
+from hipviewer.cli.dataset import DatasetOptions
 from hipviewer.cli.evaluation import FiguresFolder, Json
 from hipviewer.cli.options import Force, Without
 from hipviewer.cli.results import print_result
@@ -30,12 +30,9 @@ def run(
         str | None, typer.Option(metavar="NAME", help="The lesions' class, if not the positive one.")
     ] = None,
     split: Split = None,
-    pixel_size: PixelSize = None,
+    *,
+    opening: DatasetOptions,
     roi_pixel_size: RoiPixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
     figures: FiguresFolder = None,
     as_json: Json = False,
     force: Force = False,
@@ -47,7 +44,7 @@ def run(
     from hipviewer.study.state import dataset_item, model_item
 
     item = model_item(load_model(model).with_pixel_size(roi_pixel_size), name=model.stem)
-    real = load_dataset(dataset, pixel_size, column, images, bit_depth=bit_depth, keep=keep)
+    real = opening.open(dataset)
     hosts = dataset_item(real if split is None else real.only_split(split))
     request = InsertionRequest(
         model=item, dataset=hosts, settings=settings, drawing=drawing, label=label, folder=output

@@ -6,7 +6,7 @@ import typer
 
 from hipviewer.analyses.evaluate.settings import LearningCurveSettings
 from hipviewer.cli.console import progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset, note_problem
+from hipviewer.cli.dataset import DatasetOptions, note_problem
 from hipviewer.cli.evaluation import (
     CaseScores,
     Drop,
@@ -36,11 +36,8 @@ def run(
     merge: Merge = None,
     drop: Drop = None,
     output: CaseScores = None,
-    pixel_size: PixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
+    *,
+    opening: DatasetOptions,
     figures: FiguresFolder = None,
     json: Json = False,
     force: Force = False,
@@ -53,11 +50,11 @@ def run(
     from hipviewer.figures.export import export_figure
     from hipviewer.study.state import dataset_item
 
-    named = [*(keep or ()), *filter(None, [settings.label])]
-    item = dataset_item(load_dataset(dataset, pixel_size, column, images, bit_depth=bit_depth, keep=named))
+    named = [settings.label] if settings.label else []
+    item = dataset_item(opening.open(dataset, also_keep=named))
     other = None
     if test is not None:
-        other = dataset_item(load_dataset(test, pixel_size, column, bit_depth=bit_depth, keep=named))
+        other = dataset_item(replace(opening, images=None).open(test, also_keep=named))
     check_outputs(filter(None, [output, figures and figures / "sizes-table.csv"]))
     settings = replace(settings, merge=tuple(merge or ()), drop=tuple(drop or ()))
     request = LearningCurveRequest(dataset=item, test=other, settings=settings, training=training)

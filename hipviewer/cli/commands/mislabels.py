@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from hipviewer.cli.console import note, progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset
+from hipviewer.cli.dataset import DatasetOptions
 from hipviewer.cli.evaluation import Json, print_results
 from hipviewer.cli.options import Force
 from hipviewer.cli.training import Split
@@ -20,11 +20,8 @@ def run(
             "--output", "-o", metavar="TABLE.csv", help="Write every ROI checked, the most doubted first."
         ),
     ] = None,
-    pixel_size: PixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
+    *,
+    opening: DatasetOptions,
     json: Json = False,
     force: Force = False,
 ) -> None:
@@ -33,7 +30,7 @@ def run(
     from hipviewer.analyses.data.wrong_labels import LabelCheckRequest, find_wrong_labels
     from hipviewer.study.state import dataset_item
 
-    item = dataset_item(load_dataset(dataset, pixel_size, column, images, bit_depth=bit_depth, keep=keep))
+    item = dataset_item(opening.open(dataset))
     check_outputs([output] if output else [])
     with progress_bar("Checking the labels") as progress:
         result = find_wrong_labels(LabelCheckRequest(dataset=item, split=split), progress)

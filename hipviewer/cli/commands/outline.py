@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hipviewer.cli.console import progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset, note_skipped
+from hipviewer.cli.dataset import DatasetOptions, note_skipped
 from hipviewer.cli.evaluation import Json, print_results
 from hipviewer.cli.options import OUTPUT, Force
 from hipviewer.cli.training import Split
@@ -39,11 +39,8 @@ def run(
         Path | None, typer.Option(metavar="FOLDER", help="Write each outline as a mask, in PNG."), OUTPUT
     ] = None,
     split: Split = None,
-    pixel_size: PixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
+    *,
+    opening: DatasetOptions,
     json: Json = False,
     force: Force = False,
 ) -> None:
@@ -57,7 +54,7 @@ def run(
     )
     from hipviewer.study.state import dataset_item
 
-    dataset = load_dataset(findings, pixel_size, column, images, bit_depth=bit_depth, keep=keep)
+    dataset = opening.open(findings)
     dataset = dataset if split is None else dataset.only_split(split)
     dataset = _with_places(dataset, at) if at else dataset
     check_outputs(filter(None, [output]))

@@ -6,7 +6,7 @@ import typer
 
 from hipviewer.analyses.compress.settings import SafeLossSettings
 from hipviewer.cli.console import progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset
+from hipviewer.cli.dataset import DatasetOptions
 from hipviewer.cli.evaluation import FiguresFolder, Json, print_results, write_figures
 from hipviewer.cli.options import Force
 from hipviewer.cli.training import ModelFile, RoiPixelSize, Split
@@ -37,12 +37,9 @@ def run(
         bool, typer.Option("--held-out/--all", help="Leave out the patients whom the model was trained on.")
     ] = True,
     split: Split = None,
-    pixel_size: PixelSize = None,
+    *,
+    opening: DatasetOptions,
     roi_pixel_size: RoiPixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
     json: Json = False,
     force: Force = False,
 ) -> None:
@@ -54,7 +51,7 @@ def run(
     from hipviewer.study.state import dataset_item, model_item
 
     trained = load_model(model).with_pixel_size(roi_pixel_size)
-    opened = load_dataset(dataset, pixel_size, column, images, bit_depth=bit_depth, keep=keep)
+    opened = opening.open(dataset)
     check_outputs(filter(None, [output, folder and folder / "changes-table.csv"]))
     request = SafeLossRequest(
         model=model_item(trained, model.stem),

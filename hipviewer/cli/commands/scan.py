@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hipviewer.cli.console import note, progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset, note_skipped
+from hipviewer.cli.dataset import DatasetOptions, note_skipped
 from hipviewer.cli.evaluation import Json, print_results, write_figures
 from hipviewer.cli.options import OUTPUT, Cluster, Force
 from hipviewer.cli.training import ModelFile, Positive, RoiPixelSize, Split
@@ -39,12 +39,9 @@ def run(
     ] = None,
     split: Split = None,
     positive: Positive = None,
-    pixel_size: PixelSize = None,
+    *,
+    opening: DatasetOptions,
     roi_pixel_size: RoiPixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
     cluster: Cluster = None,
     json: Json = False,
     force: Force = False,
@@ -63,7 +60,7 @@ def run(
     trained = load_model(model)
     if positive is not None:
         trained = replace(trained, positive=trained.class_named(positive))
-    opened = load_dataset(mammograms, pixel_size, column, images, bit_depth=bit_depth, keep=keep)
+    opened = opening.open(mammograms)
     opened = opened if split is None else opened.only_split(split)
     keys = dict.fromkeys((roi.file, roi.frame) for roi in opened.included)
     names = {key: f"marks-{number:03}-{Path(key[0]).stem}.png" for number, key in enumerate(keys, 1)}

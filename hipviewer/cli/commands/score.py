@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hipviewer.cli.console import note, progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset, note_skipped
+from hipviewer.cli.dataset import DatasetOptions, note_skipped
 from hipviewer.cli.options import Force
 from hipviewer.cli.training import ModelFile, Positive, RoiPixelSize, Split
 from hipviewer.files import check_outputs
@@ -21,12 +21,9 @@ def run(
     prevalence: Annotated[
         float, typer.Option(min=1e-6, max=1 - 1e-6, help="The share of positives that probabilities assume.")
     ] = 0.5,
-    pixel_size: PixelSize = None,
+    *,
+    opening: DatasetOptions,
     roi_pixel_size: RoiPixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
     force: Force = False,
 ) -> None:
     """Give each ROI a score and a novelty."""
@@ -37,7 +34,7 @@ def run(
     trained = load_model(model).with_pixel_size(roi_pixel_size)
     if len(trained.classes) > 1:
         trained = replace(trained, positive=positive_class(trained.classes, positive or trained.positive))
-    opened = load_dataset(dataset, pixel_size, column, images, bit_depth=bit_depth, keep=keep)
+    opened = opening.open(dataset)
     check_outputs([output])
     with progress_bar("Scoring") as progress:
         scores = score(trained, opened if split is None else opened.only_split(split), progress)

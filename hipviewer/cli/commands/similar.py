@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from hipviewer.cli.console import note, progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset
+from hipviewer.cli.dataset import DatasetOptions
 from hipviewer.cli.evaluation import Json, print_results
 from hipviewer.cli.options import Force
 from hipviewer.files import check_outputs
@@ -17,11 +17,8 @@ def run(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="TABLE.csv", help="Also write them as a table.")
     ] = None,
-    pixel_size: PixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
+    *,
+    opening: DatasetOptions,
     json: Json = False,
     force: Force = False,
 ) -> None:
@@ -30,7 +27,7 @@ def run(
     from hipviewer.analyses.data.similar import SimilarRequest, find_similar, index_of, nearest
     from hipviewer.study.state import dataset_item
 
-    item = dataset_item(load_dataset(dataset, pixel_size, column, images, bit_depth=bit_depth, keep=keep))
+    item = dataset_item(opening.open(dataset))
     check_outputs([output] if output else [])
     roi = index_of(item.value, file)
     with progress_bar("Comparing") as progress:

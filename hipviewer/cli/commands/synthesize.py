@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hipviewer.cli.console import note, progress_bar
-from hipviewer.cli.dataset import BitDepth, Columns, Images, Keep, PixelSize, load_dataset
+from hipviewer.cli.dataset import DatasetOptions
 from hipviewer.cli.options import OUTPUT
 from hipviewer.cli.results import print_result
 from hipviewer.cli.training import ModelFile, RoiPixelSize, Split
@@ -43,12 +43,9 @@ def run(
     ] = None,
     choices: Annotated[bool, typer.Option("--choices", help="List what can be ordered.")] = False,
     split: Split = None,
-    pixel_size: PixelSize = None,
+    *,
+    opening: DatasetOptions,
     roi_pixel_size: RoiPixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
 ) -> None:
     """Draw synthetic ROIs from a model."""
     from hipviewer.analyses.synthesize.files import check_sheet_output, export_samples, export_sheet
@@ -65,14 +62,12 @@ def run(
     trained = load_model(model).with_pixel_size(roi_pixel_size)
     with concerning(model):
         classes = () if label is None else (trained.class_named(label),)
-    real = (
-        load_dataset(against, pixel_size, column, images, bit_depth=bit_depth, keep=keep) if against else None
-    )
+    real = opening.open(against) if against else None
     if real and split is not None:
         real = real.only_split(split)
     if sheet is not None:
         check_sheet_output(sheet)
-    training = copies and load_dataset(copies, pixel_size, column, images, bit_depth=bit_depth, keep=keep)
+    training = copies and opening.open(copies)
     dataset = dataset_item(training) if training else None
     request = SynthesisRequest(
         model=model_item(trained, name=model.stem), dataset=dataset, settings=settings, classes=classes

@@ -6,16 +6,7 @@ import typer
 
 from hipviewer.cli import compiling
 from hipviewer.cli.console import note, progress_bar
-from hipviewer.cli.dataset import (
-    BitDepth,
-    Columns,
-    Images,
-    Keep,
-    PixelSize,
-    load_dataset,
-    note_problem,
-    note_skipped,
-)
+from hipviewer.cli.dataset import DatasetOptions, note_problem, note_skipped
 from hipviewer.cli.options import Force
 from hipviewer.cli.training import Split
 from hipviewer.files import check_outputs
@@ -37,15 +28,12 @@ def run(
         ),
     ] = False,
     split: Split = None,
-    pixel_size: PixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
+    *,
+    opening: DatasetOptions,
     force: Force = False,
 ) -> None:
     """Train a model that scores, flags novelty, synthesizes and compresses."""
-    opened = load_dataset(dataset, pixel_size, column, images, bit_depth=bit_depth, keep=keep)
+    opened = opening.open(dataset)
     check_outputs([output])
     if split is None and len({roi.split for roi in opened.included} - {""}) > 1:
         note("Training on every split, which leaves none to test on. To hold one out, add --split train.")

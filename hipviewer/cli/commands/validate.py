@@ -6,16 +6,7 @@ import typer
 
 from hipviewer.analyses.evaluate.settings import ValidationSettings
 from hipviewer.cli.console import progress_bar
-from hipviewer.cli.dataset import (
-    BitDepth,
-    Columns,
-    Images,
-    Keep,
-    PixelSize,
-    load_dataset,
-    note_problem,
-    note_skipped,
-)
+from hipviewer.cli.dataset import DatasetOptions, note_problem, note_skipped
 from hipviewer.cli.evaluation import By, Drop, FiguresFolder, Json, Merge, print_results, write_figures
 from hipviewer.cli.options import Force, Without
 from hipviewer.figures.settings import FigureSettings
@@ -37,11 +28,8 @@ def run(
     merge: Merge = None,
     drop: Drop = None,
     by: By = None,
-    pixel_size: PixelSize = None,
-    bit_depth: BitDepth = None,
-    column: Columns = None,
-    keep: Keep = None,
-    images: Images = None,
+    *,
+    opening: DatasetOptions,
     figures: FiguresFolder = None,
     json: Json = False,
     force: Force = False,
@@ -61,8 +49,8 @@ def run(
             if output is not None:
                 write_scores(output, interim)
 
-    named = [*(keep or ()), *(by or ()), *filter(None, [settings.label])]
-    item = dataset_item(load_dataset(dataset, pixel_size, column, images, bit_depth=bit_depth, keep=named))
+    named = [*(by or ()), *filter(None, [settings.label])]
+    item = dataset_item(opening.open(dataset, also_keep=named))
     check_outputs(filter(None, [output, figures and figures / "folds-table.csv"]))
     settings = replace(settings, merge=tuple(merge or ()), drop=tuple(drop or ()))
     request = ValidationRequest(dataset=item, settings=settings, training=training, by=tuple(by or ()))
