@@ -32,7 +32,7 @@ from hipviewer.detection.whole.landmarks import geometry
 from hipviewer.detection.whole.proposer import candidates_in, map_breast
 from hipviewer.model.detection import log_odds, patches_of
 from hipviewer.model.whole import training
-from hipviewer.model.whole.prepared import Prepared
+from hipviewer.model.whole.prepared import PreparedMammogram
 from hipviewer.parallel import map_chunks
 from hipviewer.stats.froc import FALSE_POSITIVE_RATES, froc, hits, match
 from hipviewer.stats.roc import auc
@@ -83,7 +83,7 @@ class Film:
 
     def __init__(self, rows, model, treeless, change=None):
         image, view, whole = read_source(rows[0]), view_of(rows[0]), model.whole_image
-        prepared = Prepared.of(change(image) if change else image)
+        prepared = PreparedMammogram.of(change(image) if change else image)
         found = candidates_in(map_breast(whole.proposer, prepared.breast), prepared.breast)
         self.exam, self.boxes = exam_of(rows[0]), [row.box for row in rows]
         self.places = prepared.breast.pose.to_image(found.places)

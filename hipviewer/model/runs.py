@@ -21,7 +21,7 @@ MAX_SHARED_ROWS = 150_000
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class TrainingRun:
     """The indices of the ROIs to train on and to score, and which of the bases lies within `training`."""
 
     training: np.ndarray
@@ -57,7 +57,7 @@ class RunTrainer:
         self._test_rows = np.arange(len(images))
 
     def each(
-        self, work: Callable[[Run, Progress], T], runs: Sequence[Run], progress: Progress
+        self, work: Callable[[TrainingRun, Progress], T], runs: Sequence[TrainingRun], progress: Progress
     ) -> Iterator[T]:
         """Yield `work` of each run, in order. It may call `evidence`, and runs on any thread."""
         if self._settings.preset == "paper" or len(self._images) * len(self._basis_indices) > MAX_SHARED_ROWS:
@@ -68,7 +68,7 @@ class RunTrainer:
         progress.report(0.7, "Fitting the classifiers")
         yield from map_chunks(lambda run: work(run, progress.quiet()), runs, progress.part(0.7, 1))
 
-    def evidence(self, run: Run, progress: Progress, extra: ExtraRois | None = None) -> np.ndarray:
+    def evidence(self, run: TrainingRun, progress: Progress, extra: ExtraRois | None = None) -> np.ndarray:
         """(test, classes): as `Scores.evidence`, with the classes in the order of their names."""
         images = self._images.subset(run.training.tolist())
         labels, patients = self._labels[run.training].tolist(), self._patients[run.training].tolist()

@@ -68,9 +68,8 @@ def class_mesh(labels: Grid, label: int) -> Mesh:
     shift *= (_MAX_SHIFT / np.maximum(length, _MAX_SHIFT))[:, None]
     indices = (points + shift)[:, ::-1] - 1
     triangles = vtk_to_numpy(terraced.GetPolys().GetConnectivityArray()).reshape(-1, 3)
-    if (
-        np.linalg.det(labels.affine) > 0
-    ):  # reversing the axes was a reflection, and the affine does not undo it
+    # Reversing the axes was a reflection, which such an affine does not undo.
+    if np.linalg.det(labels.affine) > 0:
         triangles = triangles[:, ::-1]
     return Mesh(to_world(labels.affine, indices).astype(np.float32), triangles.copy())
 

@@ -9,7 +9,6 @@ from sklearn.metrics import roc_auc_score
 
 from hipviewer import save_study
 from hipviewer.analyses.evaluate.evaluation import ROC, SCAN
-from hipviewer.analyses.evaluate.simulated import write_simulated_mammograms
 from hipviewer.datasets.edits import changed
 from hipviewer.datasets.open import open_dataset
 from hipviewer.figures.plot import Picture
@@ -19,6 +18,7 @@ from hipviewer.model.scoring import score
 from hipviewer.model.settings import TrainSettings
 from hipviewer.model.training import finish_training, train
 from hipviewer.study.state import Selection
+from tests.simulated_findings import write_simulated_mammograms
 
 QUICK = TrainSettings("paper", labels_per_level=(2, 1), iterations=1)
 

@@ -75,9 +75,8 @@ def score_for_curation(dataset: Item[Dataset], model: Item[Model], progress: Pro
         in_report=False,
     )
     first = None
-    with suppress(
-        HipviewerError
-    ):  # with no test case, or no positive class, there is no ROC curve to flatter
+    # With no test case, or no positive class, there is no ROC curve to flatter.
+    with suppress(HipviewerError):
         cases = cases_of(scores, model.name).unseen()
         if not cases.missing_class and not scores.trained_on.all():
             first = as_first(replace(result, kind=ROC, details=Evaluation(cases, [])), dataset.id)  # type: ignore[arg-type]

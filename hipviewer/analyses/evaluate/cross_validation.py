@@ -15,7 +15,7 @@ from hipviewer.errors import HipviewerError, concerning
 from hipviewer.io.skipped import Skipped
 from hipviewer.model.detection import log_odds
 from hipviewer.model.images import load_audited
-from hipviewer.model.runs import Run, RunTrainer
+from hipviewer.model.runs import RunTrainer, TrainingRun
 from hipviewer.model.scoring import Scores
 from hipviewer.model.settings import TrainSettings
 from hipviewer.model.training import MIN_ROIS
@@ -94,7 +94,9 @@ def _cross_validate(dataset: Dataset, settings: TrainSettings, count: int, progr
     bases = [np.flatnonzero(~is_early), np.flatnonzero(is_early)]
     trainer = RunTrainer(images, labels.tolist(), patients.tolist(), settings, bases)
     runs = [
-        Run(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold), basis=int(fold >= count // 2))
+        TrainingRun(
+            np.flatnonzero(folds != fold), np.flatnonzero(folds == fold), basis=int(fold >= count // 2)
+        )
         for fold in range(count)
     ]
     for fold, found in enumerate(trainer.each(trainer.evidence, runs, progress.part(0.2, 1))):

@@ -119,9 +119,8 @@ class ScanShelf:
         try:
             with self._lock:
                 if self._file is None:
-                    _folder().mkdir(
-                        parents=True, exist_ok=True
-                    )  # the system's temporary folder may be memory
+                    # The system's temporary folder may be memory.
+                    _folder().mkdir(parents=True, exist_ok=True)
                     self._file = tempfile.TemporaryFile(dir=_folder())  # noqa: SIM115
                     weakref.finalize(self, self._file.close)
                 offset = self._file.seek(0, 2)

@@ -42,7 +42,7 @@ class NothingToScan(FileError):
 
 @stored_as("ScanOutcome", "scan findings notes simulated hashes")
 @dataclass(frozen=True)
-class _Outcome:
+class _ScanOutcome:
     """What became of one mammogram. `hashes` are in hexadecimal."""
 
     scan: Scan
@@ -95,7 +95,7 @@ def scan_dataset(
     items = [[list(map(_with_real_paths, groups[index])) for index in exam] for exam in exams]
     journal = None if read else ScanJournal(f"{__version__} {model_fingerprint(model)} {sorted(wanted)}")
     keys = [_key_of(exam) for exam in progress.quiet().over(items)]
-    batch = Batch[Exam, Sequence[_Outcome | str]](
+    batch = Batch[Exam, Sequence[_ScanOutcome | str]](
         verb="Scanning exam" if len(exams) < len(groups) else "Scanning",
         work=partial(_scan_exam, model, wanted, read),
         files=_files_of,
@@ -103,14 +103,14 @@ def scan_dataset(
         side_by_side=True,
     )
 
-    def earlier(number: int) -> Sequence[_Outcome] | None:
-        return journal.read(keys[number], Sequence[_Outcome]) if journal else None
+    def earlier(number: int) -> Sequence[_ScanOutcome] | None:
+        return journal.read(keys[number], Sequence[_ScanOutcome]) if journal else None
 
     images, skipped = dict[int, ScannedImage](), dict[int, Skipped]()
     shelf, simulated, reused = ScanShelf(), dataset.simulated, 0
     with closing(run_batch(batch, items, earlier, progress, cluster)) as finished:
         for number, outcomes, is_new in finished:
-            if journal and is_new and all(isinstance(outcome, _Outcome) for outcome in outcomes):
+            if journal and is_new and all(isinstance(outcome, _ScanOutcome) for outcome in outcomes):
                 journal.write(keys[number], outcomes)
             reused += 0 if is_new else len(outcomes)
             for index, outcome in zip(exams[number], outcomes, strict=True):
@@ -180,9 +180,9 @@ def _key_of(exam: Exam) -> str:
 
 def _scan_exam(
     model: Model, wanted: Set[str], read: Reader | None, exam: Exam, progress: Progress
-) -> list[_Outcome | str]:
+) -> list[_ScanOutcome | str]:
     """For a mammogram that cannot be used, the reason."""
-    outcomes: list[_Outcome | str] = []
+    outcomes: list[_ScanOutcome | str] = []
     views = [view_of(rois[0]) for rois in exam]
     for index, (rois, view) in enumerate(zip(exam, views, strict=True)):
         row, part = rois[0], progress.step(index, len(exam))
@@ -201,9 +201,11 @@ def _scan_exam(
             continue
         hashes = ImageHashes.of(image.pixels)
         outcomes.append(
-            _Outcome(scan, findings, notes, image.simulated, (hashes.digest.hex(), hashes.fingerprint.hex()))
+            _ScanOutcome(
+                scan, findings, notes, image.simulated, (hashes.digest.hex(), hashes.fingerprint.hex())
+            )
         )
-    scanned = {index: outcome for index, outcome in enumerate(outcomes) if isinstance(outcome, _Outcome)}
+    scanned = {index: outcome for index, outcome in enumerate(outcomes) if isinstance(outcome, _ScanOutcome)}
     if scanned:
         scans = with_other_views(
             model, [each.scan for each in scanned.values()], [views[index] for index in scanned]
@@ -214,7 +216,7 @@ def _scan_exam(
 
 
 def _scanned_image(
-    model: Model, rois: Sequence[Roi], wanted: Set[str], patient: int, outcome: _Outcome
+    model: Model, rois: Sequence[Roi], wanted: Set[str], patient: int, outcome: _ScanOutcome
 ) -> ScannedImage:
     row = rois[0]
     overlap = model.training_set.overlap_of(row, ImageHashes(*map(bytes.fromhex, outcome.hashes)))

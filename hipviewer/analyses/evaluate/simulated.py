@@ -23,20 +23,5 @@ def write_simulated_examinations(folder: Path, shape: tuple[int, int] = (900, 64
             edges = [(shape[1] - right, top, shape[1] - left, bottom) for left, top, right, bottom in edges]
         write_png(folder / file, pixels, spacing=image.spacing, simulated=True)
         rows += [[file, "mass", patient, *each] for each in edges] or [[file, "normal", patient, *[None] * 4]]
-    return _opened(folder, rows)
-
-
-def write_simulated_mammograms(folder: Path, count: int, shape: tuple[int, int] = (1024, 768)) -> Dataset:
-    """Mammograms with one or two masses each, and `findings.csv` with their boxes."""
-    rows: list[list[object]] = []
-    for index in range(count):
-        image, boxes = simulate_mammogram(shape, 1 + index % 2, seed=index)
-        file = f"simulated-{index + 1}.png"
-        write_png(folder / file, image.pixels, spacing=image.spacing, simulated=True)
-        rows += [[file, "mass", f"M{index + 1}", box.left, box.top, box.right, box.bottom] for box in boxes]
-    return _opened(folder, rows)
-
-
-def _opened(folder: Path, rows: list[list[object]]) -> Dataset:
     write_table(folder / "findings.csv", ["file", "label", "patient", "xmin", "ymin", "xmax", "ymax"], rows)
     return replace(open_dataset(folder / "findings.csv"), name=folder.name, simulated=True)

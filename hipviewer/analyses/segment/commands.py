@@ -47,9 +47,8 @@ def _sequence_arguments(volume: Volume) -> list[list[str]]:
     """Those that name each of its sequences; none, where a command line cannot."""
     sequences = volume.channel_sources or (volume.sources,)
     arguments = [_arguments_for(files) for files in sequences] if all(sequences) else []
-    return (
-        [] if any(len(each) > 1 for each in arguments[1:]) else arguments
-    )  # --series concerns the first alone
+    later_one_needs_series = any(len(each) > 1 for each in arguments[1:])  # --series concerns the first alone
+    return [] if later_one_needs_series else arguments
 
 
 def _arguments_for(files: Sequence[Path]) -> list[str]:

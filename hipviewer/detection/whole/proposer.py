@@ -83,7 +83,7 @@ def initial_weights(random: np.random.Generator) -> Weights:
     return weights
 
 
-class Window:
+class ReadingPoints:
     """The points at which the network reads an area of `shape`, in its own pixels, and those of its `cells`."""
 
     def __init__(self, shape: tuple[int, int]) -> None:
@@ -98,7 +98,7 @@ class ProposerPass:
         self,
         weights: Weights,
         breasts: list[Breast],
-        window: Window,
+        window: ReadingPoints,
         warps: np.ndarray,
         gains: np.ndarray | None = None,
     ) -> None:
@@ -131,7 +131,7 @@ def map_breast(weights: Weights, breast: Breast, *, both_ways: bool = True) -> C
     # Rows come in fours at the coarsest level, which the quick convolution needs.
     multiples = np.array([8 * CELL, 2 * CELL])
     rows, columns = (np.ceil((extent / ZOOM + CELL) / multiples).astype(int) * multiples).tolist()
-    window, centre = Window((rows, columns)), extent[None, ::-1] / 2
+    window, centre = ReadingPoints((rows, columns)), extent[None, ::-1] / 2
 
     def outputs(matrix: np.ndarray) -> np.ndarray:
         return ProposerPass(weights, [breast], window, warps_about(centre, ZOOM * matrix[None])).outputs[:, 0]

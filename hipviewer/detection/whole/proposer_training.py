@@ -13,7 +13,7 @@ from hipviewer.detection.whole.proposer import (
     USUAL_SIZE,
     ZOOM,
     ProposerPass,
-    Window,
+    ReadingPoints,
     initial_weights,
 )
 from hipviewer.detection.whole.warps import random_gains, random_matrices, warps_about
@@ -26,10 +26,8 @@ _OF_EACH_KIND = 3  # windows in a chunk
 _MAX_TURN, _MAX_SHIFT = 0.5, 0.3 * _SIDE
 _FINDING_WEIGHT, _BOX_WEIGHT = 6.0, 3.0  # against one cell of normal tissue
 _CENTRE_SPREAD = 0.15  # of a finding's size
-_DOUBTFUL_RADII = (
-    0.7,
-    1.2,
-)  # of a finding: from where cells start to count as normal, to where they do in full
+_DOUBTFUL_RADII = (0.7, 1.2)
+"""Of a finding: from where cells start to count as normal, to where they do in full."""
 
 Places = tuple[np.ndarray, np.ndarray]
 """Places (n, 2) in a breast, and how much each is worth looking at."""
@@ -37,7 +35,7 @@ Places = tuple[np.ndarray, np.ndarray]
 
 class ProposerTrainer:
     def __init__(self, steps: int, random: np.random.Generator) -> None:
-        self._random, self._window = random, Window((_SIDE, _SIDE))
+        self._random, self._window = random, ReadingPoints((_SIDE, _SIDE))
         self._optimiser = Optimiser(
             initial_weights(random), steps, rate=0.005, weight_decay=0.3, by_adam=("maps", "head")
         )

@@ -83,10 +83,7 @@ def correct_with_strokes(
     state = replace(previous, painted=painted, changed=None, excluded=stroked.excluded)
     gaining = set(new.labels.tolist()) - {previous.background}
     losing = labels_near(previous, np.concatenate([new.points, erased.points]), stroked.spacing) - gaining
-    labels = [
-        *sorted(losing),
-        *sorted(gaining),
-    ]  # in this order, so that those which gain find the voxels free
+    labels = [*sorted(losing), *sorted(gaining)]  # so that those which gain find the voxels free
     with single_threaded_blas():
         for index, label in enumerate(labels):
             site = Site(new.points[new.labels == label], new.points[new.labels != label], erased.points)

@@ -34,10 +34,8 @@ _MIN_STEPS, _MIN_STEP_VOXELS = 5, 16_000  # a step on tiny patches takes little 
 # The more voxels all cases have together, the more of them the network sees, between these limits.
 _CASE_VOXELS, _VOXELS = (700_000, 2_800_000), (16e6, 64e6)
 _CLASSES, _LONGER = (4, 30), (1, 3)  # many structures take longer to tell apart
-_STRENGTHS, _BACKGROUND_ODDS = (
-    (0.05, 0.0, 0.2),
-    (1.0, 0.5, 2.0),
-)  # the first of each holds unless clearly beaten
+_STRENGTHS, _BACKGROUND_ODDS = (0.05, 0.0, 0.2), (1.0, 0.5, 2.0)
+"""The first of each holds unless it is clearly beaten."""
 _PASSES = 4
 _TRIAL_VOXELS = 1_000_000
 _CLEAR_GAIN = 0.003

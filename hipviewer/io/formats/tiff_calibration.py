@@ -61,9 +61,8 @@ def _of_imagej(path: Path, fields: dict[str, Any], page: Any) -> TiffCalibration
             millimetres_in(path, fields.get(f"{axis}unit", unit)) or 0 for axis in "xyz"
         )
         spacing = valid_spacing((y_unit / page.resolution[1], x_unit / page.resolution[0]))
-        found = TiffCalibration(
-            spacing, abs(fields.get("spacing", 1)) * z_unit or None
-        )  # a step of 1 is not written
+        step = abs(fields.get("spacing", 1)) * z_unit  # a step of 1 is not written
+        found = TiffCalibration(spacing, step or None)
     if "cf" not in fields:
         return found
     if fields["cf"] != _STRAIGHT_LINE:

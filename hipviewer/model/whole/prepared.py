@@ -15,14 +15,14 @@ MAX_MAMMOGRAM_MILLIMETRES = 500
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class PreparedMammogram:
     """`image` is at `PIXEL_SIZE`, with dense tissue bright."""
 
     image: Image
     breast: Breast
 
     @classmethod
-    def of(cls, source: Image, breast: Breast | None = None) -> "Prepared":
+    def of(cls, source: Image, breast: Breast | None = None) -> "PreparedMammogram":
         """Give the `breast` where it has been found before."""
         check_is_whole(resample.shape_at(source.pixels.shape, source.spacing, PIXEL_SIZE), (WINDOW, WINDOW))
         if source.pixels.dtype.kind == "f" and (absent := ~np.isfinite(source.pixels)).any():

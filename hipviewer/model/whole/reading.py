@@ -15,7 +15,7 @@ from hipviewer.detection.whole.examples import Example, inside_boxes
 from hipviewer.imaging.copies import fingerprint
 from hipviewer.io.image import Image
 from hipviewer.model.whole.choice import UNNAMED, Chosen, is_lesion
-from hipviewer.model.whole.prepared import Prepared, check_length
+from hipviewer.model.whole.prepared import PreparedMammogram, check_length
 
 _AT_PEAKS, _AT_RANDOM = 2, 1  # ROIs of normal tissue from each mammogram
 
@@ -42,7 +42,7 @@ class TrainingMammogram:
     def cut(self, places: np.ndarray, labels: Sequence[str]) -> list[CutRoi]:
         """Read it again, for the ROIs about `places` of its breast."""
         breast, row = self.example.breast, self.plan.first
-        windows = Prepared.of(read_source(row), breast).windows(breast.pose.to_image(places))
+        windows = PreparedMammogram.of(read_source(row), breast).windows(breast.pose.to_image(places))
         return [
             CutRoi(window, _elsewhere(row, label), self.fingerprint)
             for window, label in zip(windows, labels, strict=True)
@@ -58,7 +58,7 @@ def read_for_training(
     """
     source = read_source(plan.first)
     check_length(source)
-    prepared, known_by = Prepared.of(source), fingerprint(source.pixels)
+    prepared, known_by = PreparedMammogram.of(source), fingerprint(source.pixels)
     grid, pose = ResampledGrid(source, prepared.image, PIXEL_SIZE), prepared.breast.pose
 
     def boxes(rows: Sequence[Roi]) -> np.ndarray:

@@ -13,7 +13,7 @@ from hipviewer.model.detection import log_odds
 from hipviewer.model.inputs import ImageFacts
 from hipviewer.model.model import Model
 from hipviewer.model.whole.choice import SPECIAL_VIEWS
-from hipviewer.model.whole.prepared import Prepared
+from hipviewer.model.whole.prepared import PreparedMammogram
 
 _INVERTED = "Mammograms with dense tissue dark were inverted."
 _IMPLANT = (
@@ -32,7 +32,7 @@ def scan_whole(model: Model, image: Image, facts: ImageFacts, view: View) -> tup
             "Scan it with a model that was trained on such images."
         )
     notes = model.inputs.check_mammogram(facts)
-    prepared, positive = Prepared.of(image), model.classes.index(model.positive)
+    prepared, positive = PreparedMammogram.of(image), model.classes.index(model.positive)
     black, white = Depth.choose([facts.grey]).range
 
     def roi_log_odds(places: np.ndarray) -> np.ndarray:

@@ -244,9 +244,8 @@ def _with_model_reader(ratings: Ratings, asked: str | None) -> Ratings:
         return ratings
     name, scores = ratings.readers[index], ratings.values[:, index]
     scored = np.isfinite(scores).any(axis=1)
-    if (
-        scored.sum() == 1
-    ):  # a model that read once, by itself, stands against the readers under each treatment
+    # A model that read once, by itself, stands against the readers under each treatment.
+    if scored.sum() == 1:
         scores = np.repeat(scores[scored], len(scores), axis=0)
     humans = ratings.only_readers(np.arange(len(ratings.readers)) != index)
     note = f"The reader '{name}' is taken for a model: it is compared with the others, and is in no mean."

@@ -10,13 +10,13 @@ from sklearn.metrics import roc_auc_score
 import hipviewer
 from hipviewer import RocRequest, RocSettings, run_roc
 from hipviewer.analyses.evaluate.roc import with_novelty
-from hipviewer.analyses.evaluate.simulated import write_simulated_mammograms
 from hipviewer.analyses.evaluate.stored import from_format_1
 from hipviewer.datasets.edits import changed
 from hipviewer.io.tables.write import write_table
 from hipviewer.serialization import to_tree
 from hipviewer.stats.groups import Grouping
 from tests.report_page import report_page
+from tests.simulated_findings import write_simulated_mammograms
 
 
 @pytest.fixture

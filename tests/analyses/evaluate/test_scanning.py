@@ -7,7 +7,6 @@ import pytest
 import tifffile
 
 from hipviewer.analyses.evaluate.scanning import scan_dataset, scan_image
-from hipviewer.analyses.evaluate.simulated import write_simulated_mammograms
 from hipviewer.datasets.dataset import Box
 from hipviewer.datasets.simulate import simulate_mammogram
 from hipviewer.detection.scan import scan_pixels, suppress
@@ -19,6 +18,7 @@ from hipviewer.io.tables.write import write_table
 from hipviewer.io.write import write_png
 from hipviewer.model.file import save_model
 from hipviewer.stats.froc import hits
+from tests.simulated_findings import write_simulated_mammograms
 
 SHAPE = (260, 200)
 

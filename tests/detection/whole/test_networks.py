@@ -30,7 +30,7 @@ def test_gradients_match_finite_differences(network):
         if network is polar:
             forward = polar.PolarPass(weights, polar.rays_of([breast] * 2, warps))
             return forward, forward.log_odds
-        forward = proposer.ProposerPass(weights, [breast] * 2, proposer.Window((64, 32)), warps)
+        forward = proposer.ProposerPass(weights, [breast] * 2, proposer.ReadingPoints((64, 32)), warps)
         return forward, forward.outputs
 
     weights = network.initial_weights(random)

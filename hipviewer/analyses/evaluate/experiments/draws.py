@@ -15,7 +15,7 @@ from hipviewer.errors import HipviewerError, SettingNeeded, concerning
 from hipviewer.io.image import Image
 from hipviewer.model.detection import log_odds
 from hipviewer.model.images import ModelImages, load_arrays, load_audited, load_rois
-from hipviewer.model.runs import ExtraRois, Run, RunTrainer
+from hipviewer.model.runs import ExtraRois, RunTrainer, TrainingRun
 from hipviewer.model.scoring import Scores
 from hipviewer.model.settings import TrainSettings
 from hipviewer.model.training import MIN_ROIS
@@ -66,16 +66,16 @@ def score_draws(
     with concerning(training.source):
         sizes = _sizes(sizes, ranks, labels[: len(ranks[0])])
     tested, bases = np.arange(len(ranks[0]), len(images)), list[np.ndarray]()
-    places: dict[Run, tuple[int, int]] = {}
+    places: dict[TrainingRun, tuple[int, int]] = {}
     for number, rank in enumerate(ranks):
         for size in sizes:
             members = np.flatnonzero(rank < size)
             if size == sizes[0] or len(bases[-1]) < min(_AMPLE_BASIS, len(members) / 2):
                 bases.append(members)
-            places[Run(members, tested, len(bases) - 1)] = size, number
+            places[TrainingRun(members, tested, len(bases) - 1)] = size, number
     trainer, runs = RunTrainer(images, labels, patients, settings, bases), list(places)
 
-    def evidence(run: Run, part: Progress) -> list[np.ndarray]:
+    def evidence(run: TrainingRun, part: Progress) -> list[np.ndarray]:
         if extra is None:
             return [trainer.evidence(run, part)]
         members = run.training.tolist()

@@ -198,9 +198,9 @@ class Records:
         """As `SegmentSet.restyled`. It is no step of undo."""
         if shown.run is not None:
             run = replace(shown.run, segments=shown.run.segments.restyled(values, **style))
-            self.change_run(
-                shown, replace(run, agreement=None) if "name" in style else run
-            )  # names pair segments
+            if "name" in style:  # names pair segments
+                run = replace(run, agreement=None)
+            self.change_run(shown, run)
             if shown.result and "colour" in style:
                 self.redraw_picture(shown.item, shown.result.id)
 

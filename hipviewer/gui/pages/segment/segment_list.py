@@ -33,7 +33,7 @@ _ICON_WIDTH = 24
 _MIN_ROWS = 3
 
 
-class _Rows(QTableView):
+class _SegmentRows(QTableView):
     def selectionCommand(self, index: Index, event: QEvent | None = None) -> Command:
         """Hiding or locking a segment does not choose it."""
         if isinstance(event, QMouseEvent) and index.column() in (VISIBLE, LOCKED):
@@ -65,7 +65,7 @@ class SegmentList(QWidget):
         )
         self.add = tool_button("plus", "Add a segment")
         self.more = tool_button("dots-horizontal", "Merge, delete and more. A right click also offers these.")
-        self.table, self.view = SegmentTable(), _Rows()
+        self.table, self.view = SegmentTable(), _SegmentRows()
         self.table.setParent(self)  # or else its connections would keep the page and its study in memory
         self._set_up_view()
         bar = row(self.search, self.isolate, self.add, self.more, spacing=2)

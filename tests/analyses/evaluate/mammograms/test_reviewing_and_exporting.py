@@ -16,10 +16,10 @@ from hipviewer.analyses.evaluate.mammograms.review import (
     hanging_order,
     is_test_patient,
 )
-from hipviewer.analyses.evaluate.simulated import write_simulated_mammograms
 from hipviewer.datasets.decisions import decision_of
 from hipviewer.detection.outlines.surroundings import as_image
 from hipviewer.study.state import Split, roi_key
+from tests.simulated_findings import write_simulated_mammograms
 
 
 @pytest.fixture(scope="module")

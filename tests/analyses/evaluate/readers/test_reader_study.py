@@ -9,10 +9,10 @@ import pytest
 import hipviewer
 from hipviewer import ReadersRequest, ReaderStudyRequest, ReaderStudySettings, ReadingSession
 from hipviewer.analyses.evaluate.readers.prepare import with_reader
-from hipviewer.analyses.evaluate.simulated import write_simulated_mammograms
 from hipviewer.io.tables.write import write_table
 from hipviewer.stats.readers.table import rating_rows
 from hipviewer.study.state import dataset_item, model_item
+from tests.simulated_findings import write_simulated_mammograms
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from hipviewer.gui import dialogs
 from hipviewer.gui.page import Page
 from hipviewer.gui.pages.evaluate.mammograms.reviewer import Reviewer
 from hipviewer.gui.pages.evaluate.mammograms.session import ReviewSession
-from hipviewer.gui.pages.evaluate.mammograms.tab import EXPORT_FILTERS, MammogramsTab, ask_export_findings
+from hipviewer.gui.pages.evaluate.mammograms.tab import EXPORT_FILTERS, MammogramsTab
 from hipviewer.gui.pages.evaluate.tab import say
 from hipviewer.gui.widgets.controls import (
     Choice,
@@ -87,7 +87,7 @@ class MarksTab(MammogramsTab):
             "Export marks…", self._export_marks, tip="Those listed, with patient and outline."
         )
         findings = button(
-            "Export findings…", self._export_findings, tip="With decisions, outlines and measures."
+            "Export findings…", self.ask_export_findings, tip="With decisions, outlines and measures."
         )
         exports = form.add("", row(self.export, findings))
         self.notes = form.add("", Label(role="muted", wrap=True))
@@ -282,7 +282,3 @@ class MarksTab(MammogramsTab):
         if scan and item and (path := dialogs.save_file(self, "Export marks", "marks.csv", EXPORT_FILTERS)):
             write = partial(export_marks, scan.details, item.value, path, count, outlines=True)
             self.page.export(path, lambda progress: write(progress=progress), kernels="")
-
-    def _export_findings(self) -> None:
-        if item := self.chosen:
-            ask_export_findings(self.page, item.value)

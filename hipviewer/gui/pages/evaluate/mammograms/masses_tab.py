@@ -18,7 +18,7 @@ from hipviewer.analyses.evaluate.mammograms.outlines import (
 from hipviewer.datasets.dataset import Dataset
 from hipviewer.gui import dialogs
 from hipviewer.gui.page import Page
-from hipviewer.gui.pages.evaluate.mammograms.tab import MammogramsTab, ask_export_findings
+from hipviewer.gui.pages.evaluate.mammograms.tab import MammogramsTab
 from hipviewer.gui.pages.evaluate.tab import show_figure
 from hipviewer.gui.widgets.controls import Label, arrange_grid, button, row
 from hipviewer.gui.widgets.plot import PlotView
@@ -33,7 +33,7 @@ class MassesTab(MammogramsTab):
     def __init__(self, page: Page) -> None:
         super().__init__(page, "Outlines and measures", "Measure")
         self._listed: OutlinedFindings | None = None
-        findings = button("Export findings…", self._export_findings, tip="As a table or COCO.")
+        findings = button("Export findings…", self.ask_export_findings, tip="As a table or COCO.")
         masks = button("Export masks…", self._ask_masks, tip="A PNG for each outline.")
         self.exports = self.settings.add("", row(findings, masks))
         self.notes = self.settings.add("", Label(role="muted", wrap=True))
@@ -79,10 +79,6 @@ class MassesTab(MammogramsTab):
             keys = list(map(roi_key, item.value.rois))
             if (key := self._listed.findings[cell.row()].key) in keys:
                 self.page.shell.show_roi(item.id, keys.index(key))
-
-    def _export_findings(self) -> None:
-        if item := self.chosen:
-            ask_export_findings(self.page, item.value)
 
     def _ask_masks(self) -> None:
         if (item := self.chosen) and (folder := dialogs.open_folder(self, "Export masks into a folder")):

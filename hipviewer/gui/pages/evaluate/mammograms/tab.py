@@ -19,11 +19,6 @@ _CHOSEN = "mammograms"
 """Its key in `Study.views`."""
 
 
-def ask_export_findings(page: Page, dataset: Dataset) -> None:
-    if path := dialogs.save_file(page, "Export findings", "findings.csv", EXPORT_FILTERS):
-        page.export(path, lambda progress: export_findings(dataset, path, progress=progress), kernels="")
-
-
 class MammogramsTab(AnalysisTab):
     def __init__(self, page: Page, heading: str, verb: str) -> None:
         super().__init__(page, heading, verb)
@@ -50,6 +45,13 @@ class MammogramsTab(AnalysisTab):
         for item in self.study.of_kind("dataset"):
             if item.id in result.inputs:
                 self.choose(item.id)
+
+    def ask_export_findings(self) -> None:
+        item = self.chosen
+        if item and (path := dialogs.save_file(self.page, "Export findings", "findings.csv", EXPORT_FILTERS)):
+            self.page.export(
+                path, lambda progress: export_findings(item.value, path, progress=progress), kernels=""
+            )
 
     def mark_sources(self) -> dict[str, Result[Any]]:
         """The chosen data set's marks by their detectors' names: each model's last scan, and those loaded."""

@@ -14,7 +14,7 @@ from hipviewer.gui.pages.segment.edit_queue import Change, Edit, EditQueue, is_s
 from hipviewer.gui.pages.segment.records import Records, Shown
 from hipviewer.gui.pages.segment.segment_list import SegmentList
 from hipviewer.gui.pages.segment.tools.edit_panel import EditPanel
-from hipviewer.gui.pages.segment.tools.shapes import WHITE, BrushTool, ClickTool, OutlineTool, Pen
+from hipviewer.gui.pages.segment.tools.shapes import WHITE, BrushTool, ClickTool, Pen, PolygonTool
 from hipviewer.gui.pages.segment.views.viewer import Viewer
 from hipviewer.io.region import Region
 from hipviewer.io.segments import Segment, SegmentSet
@@ -55,8 +55,8 @@ class Editing:
         tools = {
             "brush": brush,
             "eraser": brush,
-            "polygon": OutlineTool(self._pen, self._add_polygon),
-            "scissors": OutlineTool(self._pen, self._cut_slice, self._cut_scene),
+            "polygon": PolygonTool(self._pen, self._add_polygon),
+            "scissors": PolygonTool(self._pen, self._cut_slice, self._cut_scene),
             "piece": ClickTool(self._choose_piece),
         }
         viewer.offer_tools(panel.tools, tools)

@@ -81,7 +81,7 @@ class BrushTool(ViewTool):
             painter.drawEllipse(at.on_screen(at.point), radius, radius)
 
 
-class OutlineTool(ViewTool):
+class PolygonTool(ViewTool):
     """A drag draws a whole outline freehand. Clicks give corners, until the first is clicked again."""
 
     def __init__(

@@ -102,9 +102,8 @@ class ViewExports:
         axis, slicing = first.slicing.axes[0], first.slicing
         reach = enclosing(*boxes)[axis] if dialog.follows_segments.value() else slice(0, slicing.count)
         panels: list[Panel] = []
-        for index in spread_slices(reach, dialog.count.value())[
-            :: -slicing.signs[0]
-        ]:  # from the top, as scrolled
+        from_the_top = spread_slices(reach, dialog.count.value())[:: -slicing.signs[0]]  # as scrolled
+        for index in from_the_top:
             i, j, k = (index if each == axis else display.voxel[each] for each in range(3))
             panels.append(replace(first, display=replace(display, voxel=(i, j, k)), tile=len(panels)))
         self._write(path, panels, min(dialog.columns.value(), len(panels)), look, settings)
