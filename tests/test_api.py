@@ -31,11 +31,15 @@ def test_the_types_that_a_function_returns_are_public(name):
     assert {each.rpartition(".")[2] for each in own} - standard <= set(PUBLIC)
 
 
+@pytest.fixture(scope="module")
+def dataset(simulated_folder):
+    return hipviewer.open_dataset(simulated_folder)
+
+
 @pytest.mark.parametrize("name", PUBLIC)
-def test_the_examples_run(name, tmp_path, monkeypatch, trained_model, simulated_folder, request):
+def test_the_examples_run(name, tmp_path, monkeypatch, trained_model, dataset, request):
     """They may use `model`, trained on the split "train" of `dataset`, as docs/api.md says."""
     monkeypatch.chdir(tmp_path)
-    dataset = hipviewer.open_dataset(simulated_folder)
     names = {"hipviewer": hipviewer, "np": np, "model": trained_model, "dataset": dataset}
     for fixture in ("cases_csv", "learned_model"):  # made only where needed, since learning takes seconds
         if fixture in (getattr(hipviewer, name).__doc__ or ""):

@@ -6,8 +6,7 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from hipviewer.datasets.dataset import Dataset
 from hipviewer.gui import dialogs
-from hipviewer.gui.host import Host
-from hipviewer.gui.jobs import Job
+from hipviewer.gui.host import Host, run_for_window
 from hipviewer.gui.widgets.controls import Label, arrange_dialog, check_box, column, dialog_buttons
 from hipviewer.progress import Progress
 from hipviewer.study.state import Item, Study, dataset_item
@@ -27,7 +26,7 @@ def ask_to_merge(window: Host) -> None:
         window.go("data")
         window.banner.notice(" ".join(merged.notes))
 
-    window.jobs.start(Job("Merging", work, done, failed=window.banner.error, owner=window))
+    run_for_window(window, "Merging", work, done)
 
 
 def _ask_which(parent: QWidget, study: Study) -> list[Item[Dataset]]:
@@ -50,8 +49,6 @@ def _ask_which(parent: QWidget, study: Study) -> list[Item[Dataset]]:
         column(*boxes),
         buttons,
     )
-    return (
-        [item for item, box in zip(items, boxes, strict=True) if box.isChecked()]
-        if dialogs.show(dialog)
-        else []
-    )
+    if not dialogs.show(dialog):
+        return []
+    return [item for item, box in zip(items, boxes, strict=True) if box.isChecked()]
