@@ -6,9 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from hipviewer.io.boxes import Box
 from hipviewer.io.grid import has_values
-from hipviewer.io.region import Voxel
+from hipviewer.io.region import Region, Voxel
 from hipviewer.io.segments import Segment, SegmentSet, as_segments
 from hipviewer.io.volume import Volume
 from hipviewer.parallel import map_chunks
@@ -155,7 +154,7 @@ def size_only(volume: Volume, segment: Segment) -> SegmentMeasures:
 def size_and_mean(volume: Volume, segment: Segment) -> SegmentMeasures:
     """It takes little time."""
     row = size_only(volume, segment)
-    for values in _values_in(volume, segment.region.mask(), segment.region.box):
+    for values in _values_in(volume, segment.region):
         return replace(row, mean=float(values.mean(dtype=float)), sd=float(values.std(dtype=float)))
     return row
 
@@ -165,7 +164,7 @@ def _in_full(volume: Volume, listed: int, segment: Segment) -> SegmentMeasures:
     if not region:
         return size_only(volume, segment)
     pieces = Pieces(region)
-    row = _measured(volume, segment.value, region.mask(), region.box, len(pieces))
+    row = _measured(volume, segment.value, region, len(pieces))
     indices = range(min(listed, len(pieces)) if len(pieces) > 1 else 0)
     lesions = (_lesion(volume, row.label, pieces, at, MAX_LISTED_VOXELS) for at in indices)
     return replace(row, largest_lesions=tuple(lesions))
@@ -183,26 +182,24 @@ def _lesion(volume: Volume, label: int, pieces: Pieces, index: int, max_voxels: 
     if count > max_voxels:
         measures = SegmentMeasures(label, count, count * volume.voxel_millilitres)
     else:
-        measures = _measured(volume, label, *pieces.mask(index, index + 1), 1)
+        measures = _measured(volume, label, pieces.region(index), 1)
     return Lesion(index + 1, measures, tuple((volume.affine @ [*centre, 1])[:3].tolist()), voxel)
 
 
-def _measured(volume: Volume, label: int, mask: np.ndarray, box: Box, lesions: int) -> SegmentMeasures:
-    statistics = tuple(map(value_statistics, _values_in(volume, mask, box)))
+def _measured(volume: Volume, label: int, region: Region, lesions: int) -> SegmentMeasures:
+    statistics = tuple(map(value_statistics, _values_in(volume, region)))
     mean, sd = (statistics[0].mean, statistics[0].sd) if statistics else (np.nan, np.nan)
-    shape, count = (
-        measure_shape(mask, volume.affine, calibrated=volume.calibrated),
-        int(np.count_nonzero(mask)),
-    )
+    shape, count = measure_shape(region, volume.affine, calibrated=volume.calibrated), region.count
     return SegmentMeasures(
         label, count, count * volume.voxel_millilitres, mean, sd, shape, statistics, lesions
     )
 
 
-def _values_in(volume: Volume, mask: np.ndarray, box: Box) -> Iterator[np.ndarray]:
+def _values_in(volume: Volume, region: Region) -> Iterator[np.ndarray]:
     """Of each channel in turn; of none, if there are no values."""
+    parts = [(slab.box, slab.mask(slab.box)) for slab in region.slabs]
     if volume.padding is not None:
-        mask = mask & ~volume.padding[box]
-    if has_values(volume) and mask.any():
+        parts = [(box, mask & ~volume.padding[box]) for box, mask in parts]
+    if has_values(volume) and any(mask.any() for _, mask in parts):
         for channel in volume.channels:
-            yield channel[box].T[mask.T]  # in the order of memory
+            yield np.concatenate([channel[box].T[mask.T] for box, mask in parts])  # in the order of memory

@@ -7,7 +7,7 @@ import scipy
 
 from hipviewer.io.boxes import Box, shape_of, start_of
 from hipviewer.io.ranges import flat_ranges
-from hipviewer.io.region import Region, Voxel
+from hipviewer.io.region import Region, Slab, Voxel
 
 
 class Pieces:
@@ -23,8 +23,7 @@ class Pieces:
         self._region = region
         # With an empty rim, no run reaches the end of its row, and no row's neighbour wraps around.
         self._box = tuple(slice(side.start - 1, side.stop + 1) for side in region.box)
-        flat = region.mask(self._box).ravel("F")
-        changes = np.flatnonzero(flat[1:] != flat[:-1]) + 1
+        changes = np.concatenate([np.zeros(0, int), *map(self._changes_in, region.slabs)])
         self._starts, self._ends = changes[::2], changes[1::2]
         width, rows, _ = shape_of(self._box)
         steps = [width * later for later in (1, rows - 1, rows, rows + 1)]  # to the rows that touch a row
@@ -76,6 +75,14 @@ class Pieces:
         shared = np.flatnonzero((self._region & other).mask(self._box).ravel("F"))
         runs = np.diff(np.searchsorted(shared, [self._starts, self._ends]), axis=0)[0] > 0
         return len(np.unique(self._piece_of_run[runs]))
+
+    def _changes_in(self, slab: Slab) -> np.ndarray:
+        """Where its runs start and end, as places in the whole box. Only the slab's own box is searched."""
+        box = slice(slab.box[0].start - 1, slab.box[0].stop + 1), *slab.box[1:]
+        flat = Region((slab,)).mask(box).ravel("F")
+        changes = np.unravel_index(np.flatnonzero(flat[1:] != flat[:-1]) + 1, shape_of(box), order="F")
+        offset = start_of(box) - start_of(self._box)
+        return np.ravel_multi_index(changes + offset[:, None], shape_of(self._box), order="F")
 
     def _runs(self, first: int, end: int) -> tuple[np.ndarray, np.ndarray]:
         """Of the pieces from `first` up to `end`: (3, n) the first voxel of each run, and its length."""

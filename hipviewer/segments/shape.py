@@ -6,18 +6,15 @@ import numpy as np
 import scipy
 
 from hipviewer.io.ranges import flat_ranges
+from hipviewer.io.region import Region
 from hipviewer.schema import stored_as
-from hipviewer.segments.surface import (
-    cell_areas,
-    cell_codes,
-    enclosed_voxels,
-    outline_segments,
-    surface_cells,
-)
+from hipviewer.segments.surface import cell_areas, enclosed_voxels, outline_segments, surface_cells
 
 _MAX_WITHOUT_HULL = 300
 _BLOCK = 512
 _ANGLES = np.arange(16) * np.pi / 16
+_FIRST_FACES = np.array([0b01010101, 0b00110011, 0b00001111], np.uint8)
+"""For each axis, the corners of a cell that lie in the first of its two slices."""
 
 
 @stored_as("ShapeMeasures", "area mesh_volume sphericity diameter axial_diameter axial_perpendicular")
@@ -43,33 +40,29 @@ class ShapeMeasures:
     axial_perpendicular: float
 
 
-def measure_shape(mask: np.ndarray, affine: np.ndarray, *, calibrated: bool = True) -> ShapeMeasures:
-    """`mask` must hold a voxel."""
+def measure_shape(region: Region, affine: np.ndarray, *, calibrated: bool = True) -> ShapeMeasures:
+    """`region` must hold a voxel."""
     axes = affine[:3, :3].astype(float)
-    padded = np.zeros(np.add(mask.shape, 2), bool, order="F")
-    padded[1:-1, 1:-1, 1:-1] = mask
-    places, codes = surface_cells(padded)
-    cells = np.subtract(padded.shape, 1)
+    cells, codes = surface_cells(region)
     area = float(np.bincount(codes, minlength=256) @ cell_areas(axes))
-    volume = enclosed_voxels(places, codes, cells[0]) * abs(float(np.linalg.det(axes)))
+    volume = enclosed_voxels(cells, codes) * abs(float(np.linalg.det(axes)))
     sphericity = (36 * np.pi * volume**2) ** (1 / 3) / area
     if not calibrated:
         return ShapeMeasures(np.nan, np.nan, sphericity, np.nan, np.nan, np.nan)
-    diameter = np.linalg.norm(_longest_chord(_lone_corners(places, codes, tuple(cells)), axes))
+    diameter = np.linalg.norm(_longest_chord(_lone_corners(cells, codes), axes))
     # The slices whose normal is nearest to the patient's long axis.
     normals = np.linalg.inv(axes)
     through = int(np.abs(normals[:, 2] / np.linalg.norm(normals, axis=1)).argmax())
     in_plane = np.linalg.qr(np.delete(axes, through, axis=1)).R
-    axial = _axial_diameters(np.moveaxis(padded, through, 2), in_plane)
+    axial = _axial_diameters(region, _lone_corners(cells, codes & _FIRST_FACES[through]), through, in_plane)
     return ShapeMeasures(area, volume / 1000, sphericity, float(diameter), *axial)
 
 
-def _lone_corners(places: np.ndarray, codes: np.ndarray, cells: tuple[int, ...]) -> np.ndarray:
-    """(n, axes): the voxels that are alone in a cell. Only such a voxel can be the farthest in any direction."""
-    alone = codes & (codes - np.uint8(1)) == 0
+def _lone_corners(cells: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """(n, 3): the voxels that are alone in a cell. Only such a voxel can be the farthest in any direction."""
+    alone = np.flatnonzero(np.bitwise_count(codes) == 1)
     corners = np.bitwise_count(codes[alone] - np.uint8(1))
-    indices = np.unravel_index(places[alone], cells, order="F")
-    return np.column_stack([index + (corners >> axis & 1) for axis, index in enumerate(indices)])
+    return np.column_stack([index[alone] + (corners >> axis & 1) for axis, index in enumerate(cells)])
 
 
 def _longest_chord(voxels: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -92,30 +85,38 @@ def _longest_chord(voxels: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return max(chords, key=lambda chord: chord @ chord)
 
 
-def _axial_diameters(padded: np.ndarray, axes: np.ndarray) -> tuple[float, float]:
-    """Of the slices along the last axis, whose steps are the columns of `axes`."""
-    codes = cell_codes(padded, 2)
-    flat = codes.ravel("F")
-    places = np.flatnonzero((flat != 0) & (flat != 15))
-    corners = _lone_corners(places, flat[places], codes.shape)
-    slices, starts = np.unique(corners[:, 2], return_index=True)
+def _axial_diameters(
+    region: Region, voxels: np.ndarray, through: int, axes: np.ndarray
+) -> tuple[float, float]:
+    """Of the slices across the axis `through`, in which `voxels` are alone in a square and `axes` are the steps."""
+    voxels = voxels[np.argsort(voxels[:, through], kind="stable")]
+    slices, starts = np.unique(voxels[:, through], return_index=True)
+    corners = np.delete(voxels, through, axis=1)
     # Widths in a few directions bound each slice's diameter, so that only the widest need measuring.
     directions = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
-    shadows = corners[:, :2] @ (axes.T @ directions)
-    widths = np.maximum.reduceat(shadows, starts) - np.minimum.reduceat(shadows, starts)
-    bounds = (widths + np.abs(axes.T @ directions).max(axis=0)).max(axis=1) / np.cos(_ANGLES[1] / 2)
+    shadows = (directions.T @ axes) @ corners.T
+    widths = np.maximum.reduceat(shadows, starts, axis=1) - np.minimum.reduceat(shadows, starts, axis=1)
+    bounds = (widths.T + np.abs(axes.T @ directions).max(axis=0)).max(axis=1) / np.cos(_ANGLES[1] / 2)
     ends = [*starts[1:], len(corners)]
     longest = 0.0
     ties: list[tuple[int, np.ndarray]] = []
     for index in np.argsort(-bounds):
         if bounds[index] < longest:
             break
-        chord = _longest_chord(corners[starts[index] : ends[index], :2], axes)
+        chord = _longest_chord(corners[starts[index] : ends[index]], axes)
         length = round(float(np.linalg.norm(chord)), 9)
         if length >= longest:
             ties = [*(ties if length == longest else []), (slices[index], chord / length)]
             longest = length
-    return longest, max(_perpendicular(outline_segments(padded[..., k]) @ axes.T, along) for k, along in ties)
+    return longest, max(_perpendicular(_outline(region, through, at) @ axes.T, along) for at, along in ties)
+
+
+def _outline(region: Region, through: int, index: int) -> np.ndarray:
+    """The `outline_segments` of a slice, which is counted from the region's first."""
+    box = [slice(side.start - 1, side.stop + 1) for side in region.box]
+    first = region.box[through].start + int(index)
+    box[through] = slice(first, first + 1)
+    return outline_segments(region.mask(tuple(box)).squeeze(through))
 
 
 def _perpendicular(segments: np.ndarray, along: np.ndarray) -> float:

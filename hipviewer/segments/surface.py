@@ -11,6 +11,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from hipviewer.io.boxes import Box, enclosing, start_of
+from hipviewer.io.region import Region
+
 _Edge = frozenset[int]
 _SQUARE = ((0, 0), (1, 0), (1, 1), (0, 1))
 
@@ -25,11 +28,30 @@ def cell_codes(mask: np.ndarray, axes: int = 3) -> np.ndarray:
     return codes
 
 
-def surface_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The cells that the surface crosses: their places in the codes' Fortran order, and their codes."""
-    codes = cell_codes(mask).ravel("F")
-    places = np.flatnonzero(codes + np.uint8(1) > 1)  # neither 0 nor 255
-    return places, codes[places]
+def surface_cells(region: Region) -> tuple[np.ndarray, np.ndarray]:
+    """The cells that the surface crosses: (3, n) their first corners, counted from the region's, and their codes."""
+    corners, crossed = [], []
+    for box in _boxes_of_cells(region):
+        codes = cell_codes(region.mask(box))
+        flat = codes.ravel("F")
+        places = np.flatnonzero(flat + np.uint8(1) > 1)  # neither 0 nor 255
+        offset = start_of(box) - start_of(region.box)
+        corners.append(np.unravel_index(places, codes.shape, order="F") + offset[:, None])
+        crossed.append(flat[places])
+    return np.hstack(corners), np.concatenate(crossed)
+
+
+def _boxes_of_cells(region: Region) -> Iterator[Box]:
+    """A box of voxels for each slab, so that scattered lesions cost no more than they hold. No cell is in two."""
+    boxes = [slab.box for slab in region.slabs]
+    for below, box, above in zip([None, *boxes], boxes, [*boxes[1:], None], strict=False):
+        across, rows, _ = enclosing(below, box) if below and below[2].stop == box[2].start else box
+        end = box[2].stop if above and above[2].start == box[2].stop else box[2].stop + 1
+        yield (
+            slice(across.start - 1, across.stop + 1),
+            slice(rows.start - 1, rows.stop + 1),
+            slice(box[2].start - 1, end),
+        )
 
 
 def cell_areas(axes: np.ndarray) -> np.ndarray:
@@ -37,10 +59,10 @@ def cell_areas(axes: np.ndarray) -> np.ndarray:
     return _cell_areas(tuple(axes.ravel().tolist()))
 
 
-def enclosed_voxels(places: np.ndarray, codes: np.ndarray, cells_along_i: int) -> float:
+def enclosed_voxels(corners: np.ndarray, codes: np.ndarray) -> float:
     """The volume inside the surface, in voxels: by the divergence theorem, the sum of i over its shadow along i."""
     shadows, moments = _shadows()
-    return abs(float(shadows[codes] @ (places % cells_along_i) + np.bincount(codes, minlength=256) @ moments))
+    return abs(float(shadows[codes] @ corners[0] + np.bincount(codes, minlength=256) @ moments))
 
 
 def outline_segments(mask: np.ndarray) -> np.ndarray:

@@ -82,6 +82,19 @@ def test_diameters_are_those_of_brute_force_however_the_file_orders_its_axes(see
     assert found.shape.axial_diameter == pytest.approx(max(in_slices))
 
 
+@seeded
+@given(st.integers(0, 10_000), st.integers(8, 15), st.sampled_from([0.3, 1.5]))
+def test_measures_are_the_same_where_a_segment_lies_in_two_slabs(seed, shift, level):
+    mask, values = blobs(seed, level), np.random.default_rng(seed).integers(0, 99, (16, 13, 9))
+
+    def measured(slices_before):
+        labels, voxels = (np.pad(each, [(0, 0), (0, 0), (slices_before, 0)]) for each in (mask, values))
+        (found,) = measure_segments(labels, Volume(voxels, AFFINE))
+        return found.lesions, *astuple(found.shape), *astuple(found.channels[0])
+
+    assert measured(shift) == pytest.approx(measured(0))
+
+
 def test_a_turned_ellipsoid_has_its_own_axes_and_area():
     points = (np.indices((130, 120, 50)).T - (65, 60, 25)) * (0.5, 0.5, 1) @ euler2mat(0.6)
     mask = (np.linalg.norm(points / (30, 12, 20), axis=-1) <= 1).T
