@@ -1,6 +1,5 @@
 """FreeSurfer's MGH, and MGZ, which is that in gzip."""
 
-import gzip
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from isal.igzip import IGzipFile
 from nibabel.freesurfer.mghformat import MGHHeader, header_dtype
 
 from hipviewer.io.formats.stack import bare_volume, checked_affine, read_voxels, spatial_shape, volume_name
@@ -78,7 +78,7 @@ def _colour_table(footer: bytes) -> Iterator[Segment]:
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[Any, tuple[int, ...], Any]]:
     with path.open("rb") as raw:
-        file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+        file = IGzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
         header: Any = MGHHeader(file.read(header_dtype.itemsize), check=False)  # it knows no intent
         shape = spatial_shape(path, tuple(int(side) for side in header.get_data_shape()))
         check_volume_size(path, shape)

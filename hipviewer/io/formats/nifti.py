@@ -1,6 +1,5 @@
 """NIfTI-1 and NIfTI-2, in one file, compressed or not."""
 
-import gzip
 import logging
 import math
 import re
@@ -13,6 +12,7 @@ from xml.etree import ElementTree
 
 import nibabel
 import numpy as np
+from isal.igzip import IGzipFile
 
 from hipviewer.errors import FileError
 from hipviewer.io.formats.stack import (
@@ -175,7 +175,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, tuple[int, ...], Any]]:
     """The checked header, the volume's shape and the open, uncompressed stream."""
     with path.open("rb") as raw:
         compressed = raw.peek(2).startswith(b"\x1f\x8b")
-        file = gzip.GzipFile(fileobj=raw) if compressed else raw
+        file = IGzipFile(fileobj=raw) if compressed else raw
         start = file.read(540)
         version: Any = nibabel.Nifti2Header if start[4:7] == b"n+2" else nibabel.Nifti1Header
         header = version(start[: version.sizeof_hdr], check=False)

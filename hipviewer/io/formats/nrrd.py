@@ -1,6 +1,5 @@
 """NRRD, with its data attached or in a file beside the header."""
 
-import gzip
 import re
 import string
 from collections.abc import Iterable, Sequence
@@ -12,6 +11,7 @@ from urllib.parse import quote_from_bytes, unquote
 
 import nrrd
 import numpy as np
+from isal.igzip import IGzipFile
 
 from hipviewer.errors import FileError
 from hipviewer.io.formats.stack import (
@@ -136,7 +136,7 @@ def _read(path: Path, progress: Progress) -> tuple[Any, Volume]:
             fields["data file"] = data_file
         # pynrrd would inflate without limit, hold two copies, and give no chance to cancel.
         if fields["encoding"] in ("gzip", "gz") and _RARE_FIELDS.isdisjoint(fields):
-            stream = gzip.GzipFile(fileobj=file)
+            stream = IGzipFile(fileobj=file)
             voxels = read_voxels(path, stream, tuple(fields["sizes"]), _dtype(fields), progress)
         else:
             voxels = nrrd.read_data(fields, file, str(path))
