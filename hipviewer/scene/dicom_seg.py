@@ -24,7 +24,7 @@ from pydicom.valuerep import validate_value
 
 from hipviewer.errors import FileError
 from hipviewer.files import atomic_path
-from hipviewer.io.boxes import start_of
+from hipviewer.io.boxes import reframe, start_of, whole
 from hipviewer.io.detect import read_header
 from hipviewer.io.dicom.file import open_dicom
 from hipviewer.io.dicom.labels import VALUE_NOTE
@@ -50,6 +50,8 @@ _CLASS_OF_MODALITY = {
 _FRAME_CONTENT, _DIMENSION_INDICES = Tag("FrameContentSequence"), Tag("DimensionIndexValues")
 _SEGMENT_GROUP, _SEGMENT_NUMBER = Tag("SegmentIdentificationSequence"), Tag("ReferencedSegmentNumber")
 _TISSUE = Code("85756007", "SCT", "Tissue")
+_SAME_PIXELS, _NO_DRIFT = np.eye(2, 4), 1e-5
+"""The usual case: a volume has its slices' own rows and columns."""
 
 
 class _Reference(NamedTuple):
@@ -100,8 +102,10 @@ def write_dicom_seg(
         segmentation.SegmentSequence = described
         segmentation.SegmentsOverlap = "YES" if any(segments.overlapping()) else "NO"
         _put_frames(segmentation, frames, {each.source: groups[stand_ins[each.source]] for each in frames})
-        with atomic_path(path, inputs=volume.sources) as temporary:
-            segmentation.save_as(temporary)
+        del segmentation.PixelData
+        with atomic_path(path, inputs=volume.sources) as temporary, temporary.open("wb") as file:
+            segmentation.save_as(file)
+            file.writelines(_pixel_data(frames, segmentation.Rows * segmentation.Columns))
 
 
 def _numbered(segments: SegmentSet) -> dict[int, Segment]:
@@ -114,15 +118,19 @@ def _numbered(segments: SegmentSet) -> dict[int, Segment]:
 
 def _frames_of(number: int, region: Region, series: Series, to_volume: list[np.ndarray]) -> Iterator[_Frame]:
     """`to_volume` leads from each source's pixels to the volume's voxels."""
+    slabs = {k: slab for slab in region.slabs for k in range(slab.box[2].start, slab.box[2].stop)}
     for source, matrix in enumerate(to_volume):
-        k = round(matrix[2, 3])
-        if region.box[2].start <= k < region.box[2].stop:
-            box = (*region.box[:2], slice(k, k + 1))
+        if (slab := slabs.get(k := round(matrix[2, 3]))) is None:
+            continue
+        box = (*slab.box[:2], slice(k, k + 1))
+        if np.abs(matrix[:2] - _SAME_PIXELS).max() < _NO_DRIFT:
+            pixels = reframe(slab.mask(box), box, (*whole(series.shape)[:2], box[2]))
+        else:
             to_box = matrix.copy()
             to_box[:3, 3] -= start_of(box)
-            pixels = nearest_values(region.mask(box), to_box, (*series.shape[:2], 1))[..., 0].T
-            if pixels.any():
-                yield _Frame(number, source, np.packbits(pixels, bitorder="little"))
+            pixels = nearest_values(slab.mask(box), to_box, (*series.shape[:2], 1))
+        if (bits := np.packbits(pixels[..., 0].T, bitorder="little")).any():
+            yield _Frame(number, source, bits)
 
 
 def _source_slices(volume: Volume, progress: Progress) -> tuple[Series, list[_Reference]]:
@@ -232,7 +240,6 @@ def _put_frames(segmentation: Dataset, frames: Sequence[_Frame], of_source: Mapp
         items.append(_item(b"".join(groups[tag] for tag in sorted(groups))))
     content, tag = b"".join(items), Tag("PerFrameFunctionalGroupsSequence")
     segmentation.NumberOfFrames = len(frames)
-    segmentation.add_new("PixelData", "OB", _pixel_data(frames, segmentation.Rows * segmentation.Columns))
     segmentation[tag] = RawDataElement(tag, "SQ", len(content), content, 0, False, True)
     # Told that it is in this encoding already, pydicom writes the bytes as they are.
     segmentation.set_original_encoding(False, True, convert_encodings(segmentation.SpecificCharacterSet))
@@ -255,18 +262,18 @@ def _item(content: bytes) -> bytes:
     return struct.pack("<HHI", 0xFFFE, 0xE000, len(content)) + content
 
 
-def _pixel_data(frames: Sequence[_Frame], pixels: int) -> bytes:
+def _pixel_data(frames: Sequence[_Frame], pixels: int) -> Iterator[bytes]:
+    """The file's last element, in pieces: pydicom would hold two more copies of its hundreds of megabytes."""
+    length = -(-len(frames) * pixels // 8)
+    yield struct.pack("<HH2s2xI", *divmod(Tag("PixelData"), 1 << 16), b"OB", length + length % 2)
     if pixels % 8 == 0:
-        content = b"".join(frame.bits.data for frame in frames)
-        return content + bytes(len(content) % 2)
-    # Frames follow each other without regard to bytes (PS3.5 8.1.1), so eight of them end on a whole one.
-    packed = bytearray()
-    for first in range(0, len(frames), 8):
-        masks = [
-            np.unpackbits(each.bits, count=pixels, bitorder="little") for each in frames[first : first + 8]
-        ]
-        packed += np.packbits(masks, bitorder="little").data
-    return bytes(packed) + bytes(len(packed) % 2)
+        yield from (frame.bits.tobytes() for frame in frames)
+    else:  # frames follow each other without regard to bytes (PS3.5 8.1.1), so eight end on a whole one
+        for first in range(0, len(frames), 8):
+            eight = frames[first : first + 8]
+            masks = [np.unpackbits(each.bits, count=pixels, bitorder="little") for each in eight]
+            yield np.packbits(masks, bitorder="little").tobytes()
+    yield bytes(length % 2)
 
 
 def _point_to_sources(segmentation: Dataset, references: dict[str, _Reference]) -> None:
