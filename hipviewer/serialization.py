@@ -16,7 +16,7 @@ import numpy as np
 
 from hipviewer.schema import TYPE_KEY, NotUnderstood, Tree, check_keys, schema_of
 
-_PLAIN = frozenset({str, int, float})
+_PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
 def to_tree(
@@ -26,18 +26,21 @@ def to_tree(
 
     `tagged` records carry their schema's name, which tells the members of a union apart.
     """
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, np.generic):
         return value.item()
-    if value is None or isinstance(value, str | int | float):
+    if isinstance(value, str | int | float):
         return value
     if isinstance(value, np.ndarray | Path):
         return refer(value) if refer else value
     if dataclasses.is_dataclass(value):
         schema = schema_of(type(value))
         tag = {TYPE_KEY: schema.name} if tagged and schema.name else {}
-        value = tag | {key: getattr(value, attribute) for attribute, key in schema.keys.items()}
+        fields = schema.keys.items()
+        return tag | {key: to_tree(getattr(value, name), refer, tagged=tagged) for name, key in fields}
     if isinstance(value, abc.Mapping):
         return {str(key): to_tree(entry, refer, tagged=tagged) for key, entry in value.items()}
     if isinstance(value, abc.Sequence | abc.Set) and not isinstance(value, bytes):

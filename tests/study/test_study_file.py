@@ -33,6 +33,7 @@ from hipviewer.study.storage.study_file import (
     read_study,
     save_study,
 )
+from hipviewer.study.storage.writer import _encoded
 from tests.io.dicom_files import write_slice
 
 
@@ -428,3 +429,12 @@ def test_results_of_a_volume_that_was_misread_are_stale(saved):
     save_study(study, path)
     opened = load_study(path)
     assert "was misread" in opened.notes[0] and stale(opened.study) == ["segment/run"]
+
+
+def test_json_that_is_written_in_pieces_is_that_of_the_library():
+    tree = {
+        "rows": [[1.5, None]] * 4001,
+        "empty": [{}, []],
+        "inner": {"many": {f"é{n}": (n,) for n in range(4000)}},
+    }
+    assert _encoded(tree) == json.dumps(tree, separators=(",", ":"))

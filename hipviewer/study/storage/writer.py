@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hipviewer.io.volume import Volume
+from hipviewer.parallel import spans
 from hipviewer.serialization import to_tree
 from hipviewer.study.state import Item, Study
 from hipviewer.study.storage.container import Container
@@ -16,6 +17,8 @@ from hipviewer.study.storage.source_files import Places, Stamps
 from hipviewer.study.storage.volume_record import VolumeFiles
 
 ARRAY_KINDS = "biufUS"
+_ENTRIES_AT_ONCE = 2000
+_dumps = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Written(NamedTuple):
@@ -89,8 +92,7 @@ class StudyWriter:
         return self._json(to_tree(value, self._refer))
 
     def _json(self, tree: object) -> str:
-        # Unlike `json.dumps`, this encoder lets the window's thread run while it works.
-        return self._container.put("".join(json.JSONEncoder(separators=(",", ":")).iterencode(tree)).encode())
+        return self._container.put(_encoded(tree).encode())
 
     def _refer(self, value: np.ndarray | Path) -> Any:
         if isinstance(value, Path):
@@ -100,3 +102,18 @@ class StudyWriter:
         order: Any = "F" if np.isfortran(value) else "C"
         digest = self._once(value, lambda array: self._container.put(array.ravel(order).view(np.uint8).data))
         return {"$array": digest, "dtype": value.dtype.str, "shape": value.shape, "order": order}
+
+
+def _encoded(tree: object) -> str:
+    """As JSON. The library's quick encoder holds up the window's thread, so it is given a piece at a time."""
+    if isinstance(tree, list):
+        pieces = (_dumps(tree[span])[1:-1] for span in spans(len(tree), _ENTRIES_AT_ONCE))
+        return f"[{','.join(pieces)}]"
+    if not isinstance(tree, dict):
+        return _dumps(tree)
+    entries = list(tree.items())
+    if len(entries) > _ENTRIES_AT_ONCE:
+        pieces = (_dumps(dict(entries[span]))[1:-1] for span in spans(len(entries), _ENTRIES_AT_ONCE))
+    else:
+        pieces = (f"{_dumps(key)}:{_encoded(value)}" for key, value in entries)
+    return f"{{{','.join(pieces)}}}"
