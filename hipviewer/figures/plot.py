@@ -198,6 +198,10 @@ class Table:
         return format(cell, self.formats.get(self.header[column], ",.0f" if whole else ".4g"))
 
 
+def marked(title: str, simulated: bool) -> str:
+    return f"{title} (simulated)" if simulated else title
+
+
 def p_value_text(p: float) -> str:
     return "< 0.0001" if p < 0.0001 else f"{p:#.2g}"
 

@@ -9,7 +9,7 @@ from hipviewer.analyses.data.roi_table import DISTANCE, RoiTable, pixel_keys
 from hipviewer.analyses.data.stored import SIMILAR, Likeness
 from hipviewer.datasets.dataset import Dataset
 from hipviewer.errors import HipviewerError, concerning
-from hipviewer.figures.plot import Table
+from hipviewer.figures.plot import Table, marked
 from hipviewer.progress import SILENT, Progress
 from hipviewer.references import cite
 from hipviewer.study.commands import Commands
@@ -64,7 +64,7 @@ def find_similar(request: SimilarRequest, progress: Progress = SILENT) -> Result
         for index in nearest(table, request.roi, request.count)
     ]
     simulated = item.simulated or space.simulated
-    title = f"ROIs most like {chosen.file}" + (" (simulated)" if simulated else "")
+    title = marked(f"ROIs most like {chosen.file}", simulated)
     return Result(
         kind=SIMILAR,
         title=f"Similar ROIs: {item.name}",

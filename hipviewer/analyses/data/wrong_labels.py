@@ -14,7 +14,7 @@ from hipviewer.datasets.dataset import Dataset, Roi
 from hipviewer.datasets.leakage import is_known
 from hipviewer.detection.classifier import held_out_outputs
 from hipviewer.errors import HipviewerError, concerning
-from hipviewer.figures.plot import Table
+from hipviewer.figures.plot import Table, marked
 from hipviewer.model.model import Model
 from hipviewer.progress import SILENT, Progress
 from hipviewer.references import cite
@@ -188,5 +188,4 @@ def _doubted_table(table: RoiTable, doubted: list[int], *, simulated: bool) -> T
     rows = [[table.columns[title](index) for title in header] for index in doubted[:ROWS_SHOWN]]
     caption = f"The first {len(rows)} of {len(doubted):,}. " if len(doubted) > len(rows) else ""
     caption += "Doubt is the probability that other patients' ROIs give to another label."
-    title = "Likely wrong labels (simulated)" if simulated else "Likely wrong labels"
-    return Table(title, header, rows, caption, {DOUBT: ".3f"})
+    return Table(marked("Likely wrong labels", simulated), header, rows, caption, {DOUBT: ".3f"})

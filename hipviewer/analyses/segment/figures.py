@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from hipviewer.analyses.segment.tables import marked
-from hipviewer.figures.plot import Picture
+from hipviewer.figures.plot import Picture, marked
 from hipviewer.scene.display import Display
 from hipviewer.scene.overlay import slice_pixels
 from hipviewer.scene.slicing import PLANES

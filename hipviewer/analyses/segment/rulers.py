@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hipviewer.analyses.segment.tables import marked
-from hipviewer.figures.plot import Cell, Table
+from hipviewer.figures.plot import Cell, Table, marked
 from hipviewer.io.volume import Volume
 from hipviewer.scene.slicing import PLANES, Slicing, Voxel
 from hipviewer.schema import stored_as

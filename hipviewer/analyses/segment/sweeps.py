@@ -5,9 +5,8 @@ from typing import Literal
 
 from hipviewer.analyses.segment.guides import Guides
 from hipviewer.analyses.segment.stored import SWEEP
-from hipviewer.analyses.segment.tables import marked
 from hipviewer.errors import HipviewerError
-from hipviewer.figures.plot import GREY, Axis, Line, Plot, Table
+from hipviewer.figures.plot import GREY, Axis, Line, Plot, Table, marked
 from hipviewer.hmm3d import sweeps
 from hipviewer.hmm3d.phantoms import PAPER_SIZE
 from hipviewer.hmm3d.settings import SegmentSettings

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hipviewer.figures.plot import Cell, Table
+from hipviewer.figures.plot import Cell, Table, marked
 from hipviewer.io.volume import Volume
 from hipviewer.segments.measures import LISTED_LESIONS, MAX_LISTED_VOXELS, Lesion, SegmentMeasures
 from hipviewer.stats.overlap import ClassOverlap
@@ -171,7 +171,3 @@ def channel_names(volume: Volume) -> list[str]:
     if len(set(names)) == count:
         return names
     return [volume.name] if count == 1 else [f"channel {at}" for at in range(1, count + 1)]
-
-
-def marked(title: str, simulated: bool) -> str:
-    return f"{title} (simulated)" if simulated else title

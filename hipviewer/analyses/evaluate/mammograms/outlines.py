@@ -15,7 +15,7 @@ from hipviewer.detection.outlines.measures import MassMeasures, measure_mass
 from hipviewer.detection.outlines.outline import Outline
 from hipviewer.detection.outlines.tracing import outline_mass
 from hipviewer.errors import HipviewerError
-from hipviewer.figures.plot import Axis, Cell, Figure, Histogram, Plot, Table
+from hipviewer.figures.plot import Axis, Cell, Figure, Histogram, Plot, Table, marked
 from hipviewer.io.image import Image
 from hipviewer.io.mask import read_mask
 from hipviewer.io.skipped import Skipped
@@ -240,11 +240,13 @@ def _figures(measures: Sequence[MassMeasures], caption: str, *, simulated: bool)
             low, middle, high = (format(v, MEASURES[name][1]) for v in np.percentile(known, [25, 50, 75]))
             rows.append([title, middle, f"{low} to {high}"])
     counts, edges = np.histogram([each.diameter for each in measures], _HISTOGRAM_BINS)
-    standing = " (simulated)" if simulated else ""
     bars = [Histogram("", edges, counts)]
     return [
-        Table(f"Measures of the masses{standing}", ["Measure", "Median", "Quartiles"], rows, caption),
+        Table(marked("Measures of the masses", simulated), ["Measure", "Median", "Quartiles"], rows, caption),
         Plot(
-            f"Sizes of the masses{standing}", Axis(titles["diameter"]), Axis("Findings", integer=True), bars
+            marked("Sizes of the masses", simulated),
+            Axis(titles["diameter"]),
+            Axis("Findings", integer=True),
+            bars,
         ),
     ]

@@ -7,7 +7,20 @@ from typing import Any
 import numpy as np
 
 from hipviewer.analyses.evaluate.methods import p_text
-from hipviewer.figures.plot import GREY, P_VALUE, Axis, Cell, Figure, Guide, Layer, Line, Plot, Points, Table
+from hipviewer.figures.plot import (
+    GREY,
+    P_VALUE,
+    Axis,
+    Cell,
+    Figure,
+    Guide,
+    Layer,
+    Line,
+    Plot,
+    Points,
+    Table,
+    marked,
+)
 from hipviewer.figures.roc import CHANCE, FPR_AXIS, TPR_AXIS, interval_text, roc_line
 from hipviewer.stats.readers.analysis import ReaderAnalysis
 from hipviewer.stats.readers.obuchowski_rockette import ReaderEstimate
@@ -103,10 +116,6 @@ def _record(name: str, estimate: ReaderEstimate) -> dict[str, float | None]:
     return {name: estimate.value, **ends, "se": estimate.error, "df": estimate.df}
 
 
-def _titled(ratings: Ratings, title: str) -> str:
-    return f"{title} (simulated)" if ratings.simulated else title
-
-
 def _measure(ratings: Ratings) -> str:
     return ratings.measure[0].upper() + ratings.measure[1:]
 
@@ -141,7 +150,7 @@ def _summary(analysis: ReaderAnalysis) -> Table:
         caption += " The pairs are not adjusted for multiple comparisons: read them only if this p is small."
     header = ["Readers' mean or difference", _measure(ratings), "95% CI", "p"]
     formats = {_measure(ratings): ".3f", "p": P_VALUE}
-    return Table(_titled(ratings, "Reader study"), header, rows, caption, formats)
+    return Table(marked("Reader study", ratings.simulated), header, rows, caption, formats)
 
 
 def _by_reader(analysis: ReaderAnalysis) -> Table:
@@ -152,7 +161,7 @@ def _by_reader(analysis: ReaderAnalysis) -> Table:
         [reader, *aucs, count]
         for reader, aucs, count in zip(ratings.readers, analysis.aucs.T.tolist(), counts, strict=True)
     ]
-    title = _titled(ratings, f"Each reader's {ratings.measure}")
+    title = marked(f"Each reader's {ratings.measure}", ratings.simulated)
     return Table(title, ["Reader", *names, "Ratings"], rows, formats=dict.fromkeys(names, ".3f"))
 
 
@@ -168,7 +177,7 @@ def _variance(analysis: ReaderAnalysis) -> Table | None:
         ["Cov3: two readers, two treatments", parts.cov3],
     ]
     caption = "For the sample size of a further study. A negative estimate stands for none."
-    title = _titled(analysis.ratings, "Variance components")
+    title = marked("Variance components", analysis.ratings.simulated)
     return Table(title, ["Component", "Estimate"], rows, caption, {"Estimate": ".6f"})  # type: ignore[arg-type]
 
 
@@ -184,7 +193,9 @@ def _rating_summary(ratings: Ratings) -> Table:
         rows.append(row)
     mean = "Share of choices on the right" if ratings.forced_choice else "Mean rating"
     header = ["Treatment", "Reader", "Cases", mean, *([] if ratings.seconds is None else ["Median time (s)"])]
-    return Table(_titled(ratings, "Ratings"), header, rows, formats={mean: ".2f", "Median time (s)": ".1f"})
+    return Table(
+        marked("Ratings", ratings.simulated), header, rows, formats={mean: ".2f", "Median time (s)": ".1f"}
+    )
 
 
 def _curves(analysis: ReaderAnalysis) -> Plot:
@@ -210,7 +221,7 @@ def _curves(analysis: ReaderAnalysis) -> Plot:
         drawn.append(scores)
     caption = "The readers' mean sensitivity at each false positive rate, whose area is their mean AUC."
     return Plot(
-        _titled(ratings, "Readers' mean ROC curves"),
+        marked("Readers' mean ROC curves", ratings.simulated),
         FPR_AXIS,
         TPR_AXIS,
         layers,
@@ -257,7 +268,7 @@ def _reader_plot(analysis: ReaderAnalysis) -> Plot:
                     along="x",
                 )
             )
-    title = _titled(ratings, f"{_measure(ratings)} by reader")
+    title = marked(f"{_measure(ratings)} by reader", ratings.simulated)
     return Plot(
         title,
         Axis(_measure(ratings)),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hipviewer.analyses.segment.cohort.outcome import FAILED, TEST, TRAINING, CaseOutcome, SegmentOutcome
-from hipviewer.figures.plot import GREY, Axis, Cell, Figure, Guide, Layer, Line, Plot, Points, Table
+from hipviewer.figures.plot import GREY, Axis, Cell, Figure, Guide, Layer, Line, Plot, Points, Table, marked
 from hipviewer.spelling import counted
 
 _LIMITS_OF_AGREEMENT = 1.96
@@ -84,9 +84,7 @@ def cohort_figures(outcomes: Sequence[CaseOutcome], names: Names, *, simulated: 
         everyone = dict(enumerate(outcomes))
         figures.append(_box_plot("Volumes", "Volume (mL)", everyone, names, lambda own: own.millilitres))
     figures.append(_case_table(outcomes, names))
-    return (
-        [replace(figure, title=f"{figure.title} (simulated)") for figure in figures] if simulated else figures
-    )
+    return [replace(figure, title=marked(figure.title, simulated)) for figure in figures]
 
 
 def overview(outcomes: Sequence[CaseOutcome], names: Names) -> Table:
