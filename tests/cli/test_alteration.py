@@ -69,3 +69,27 @@ def test_augment_gives_each_generator_only_its_own_runs_rois(cli, simulated_fold
     for row in record["rows"]:
         assert row["Difference"] == pytest.approx(row["With synthetic"] - row["AUC, real only"])
     assert record["simulated"] and "synthetic training ROIs" in record["headline"]
+
+
+def test_a_place_needs_no_width_and_a_controls_box_gives_nothing_away(cli, model, tmp_path):
+    film, _ = hipviewer.simulate_mammogram((500, 400), 0)
+    hipviewer.write_png(source := tmp_path / "films" / "1.png", film.pixels, spacing=film.spacing)
+    line = [
+        "inpaint",
+        model,
+        source,
+        "--label",
+        "mass",
+        "--json",
+        "-o",
+        tmp_path / "a.png",
+        "--at",
+        "120,250",
+    ]
+    assert "above 0" in cli(*line, "--width", -1).err
+    assert json.loads(cli(*line, "--diameter", 7).out)["diameter"] == pytest.approx(7, rel=0.05)
+
+    cli("insert", model, source.parent, "--cases", 2, "--diameters", 5, "-o", tmp_path / "set")
+    rois = hipviewer.open_dataset(tmp_path / "set").rois
+    masses, controls = ([roi.box.width for roi in rois if roi.label == name] for name in ("mass", "normal"))
+    assert len(masses) == 2 and controls == pytest.approx(masses, abs=0.2)

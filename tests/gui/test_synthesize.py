@@ -127,8 +127,34 @@ def test_a_place_is_marked_drawn_anew_and_saved_as_altered(user, page, answers, 
     user.qtbot.mouseClick(tab.original, LEFT, pos=to_screen.map(QPoint(3, 3)))
     user.settle()
     assert (
-        "image's edge" in tab.status.text() and tab.result.pixels is None and not tab.save_button.isEnabled()
+        "image's edge" in tab.status.text() and tab.result.pixels is None and not page.main_button.isEnabled()
     )
+
+
+def test_the_place_grows_for_a_larger_mass(user, page):
+    tab = open_tab(user, page, page.alteration)
+    tab.across.setValue(5)
+    page.form.order.sizes["diameter"].slider.setValue(30)
+    user.settle()
+    assert tab.altered.alteration.diameter == pytest.approx(page.form.value().diameter, rel=0.05)
+
+
+def test_the_panel_has_only_what_changes_the_tab(user, page):
+    diameter, temperature = page.form.order.sizes["diameter"], page.form.settings.fields["temperature"]
+    for tab, expected in [(page.alteration, diameter), (page.redraw, temperature), (page.insertion, None)]:
+        open_tab(user, page, tab)
+        assert [each for each in (diameter, temperature, page.form.count) if each.isVisible()] == (
+            [expected] if expected else []
+        )
+
+
+def test_a_sample_stays_in_sight_until_its_successor_is_drawn(user, page):
+    grid = page.gallery.synthetic[0].grid
+    former = shown(user, grid, 0)
+    page.form.order.sizes["diameter"].slider.setValue(40)
+    assert grid.pictures.to_show(grid._tile_at(0))[1].pixels is former
+    latest = shown(user, grid, 0)
+    assert latest is not former and grid.pictures.to_show(grid._tile_at(0))[1].pixels is latest
 
 
 def test_a_test_set_is_made_and_opened_and_copies_are_looked_for(user, page, answers, tmp_path):
@@ -139,6 +165,8 @@ def test_a_test_set_is_made_and_opened_and_copies_are_looked_for(user, page, ans
     open_tab(user, page, page.insertion).form.fields["count"].setValue(3)
     answers.append(tmp_path)
     user.click("Make a test set…")
+    assert page.isVisible() and not page.insertion.is_empty
+    user.click("Open it")
     assert (
         page.study.dataset.value.label_counts() == {"mass": 3, "normal": 3} and page.study.dataset.simulated
     )
@@ -150,6 +178,7 @@ def test_results_are_saved_reported_and_know_when_they_are_stale(user, page, mak
         open_tab(user, page, tab)
         user.click("Add to the report")
     assert page.states.frequency.plot.layers[0].heights.sum() == pytest.approx(100)
+    open_tab(user, page, page.realism)
     user.click("Measure realism")
     assert len(page.study.results) == 5 and all(result.simulated for result in page.study.results.values())
     write_report(page.study, tmp_path / "report.html")
@@ -214,6 +243,7 @@ def test_a_sample_is_never_matched_with_another_models_training_rois(user, page)
 
 
 def test_realism_is_shown_only_for_its_own_data_set(user, page):
+    open_tab(user, page, page.realism)
     user.click("Measure realism")
     assert not page.realism.is_empty
     page.study.add_dataset(page.study.dataset.value.only_split("test"))

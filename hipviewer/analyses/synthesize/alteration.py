@@ -1,10 +1,11 @@
 """One place of one real image, drawn anew: the original, the result, their difference and their scores."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from hipviewer.analyses.synthesize.places import usual_width
 from hipviewer.analyses.synthesize.sheets import contact_sheet
 from hipviewer.analyses.synthesize.stored import ALTERATION
 from hipviewer.datasets.dataset import Box, Dataset, Roi
@@ -47,6 +48,7 @@ class AlterationRequest:
         The whole image that holds `roi` is altered. `dataset` is the study's item that it belongs to, if any.
     place
         A circle: x and y in pixels, and its width in mm, or in pixels if the model knows no pixel size.
+        Without a width, it suits the diameter that is ordered, or else the model's ROIs.
     mask
         Or else an image whose marked pixels are the place.
     label, settings
@@ -63,7 +65,7 @@ class AlterationRequest:
     model: Item[Model]
     roi: Roi
     dataset: Item[Dataset] | None = None
-    place: tuple[float, float, float] | None = None
+    place: tuple[float, ...] | None = None
     mask: Path | None = None
     label: str
     settings: SampleSettings = field(default_factory=SampleSettings)
@@ -187,6 +189,9 @@ def alter(request: AlterationRequest, inpainter: Inpainter | None = None) -> Alt
         inpainter = inpainter or Inpainter(model, read_source(request.roi))
         if (request.place is None) == (request.mask is None):
             raise HipviewerError("Mark the place either by its centre and width, or by a mask.")
+        if request.place and len(request.place) == 2:
+            width = usual_width(inpainter, request.settings.diameter)
+            request = replace(request, place=(*request.place, width))
         region = inpainter.disc(*request.place) if request.place else read_mask(Path(str(request.mask)))
         label = model.class_named(request.label)
         alteration = inpainter.alter(region, label, request.settings)

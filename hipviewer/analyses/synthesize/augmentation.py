@@ -107,7 +107,7 @@ def run_augmentation(request: AugmentationRequest, progress: Progress = SILENT) 
                 f"by patient {settings.draws} times, each with and without synthetic ROIs. {split.description} For "
                 f"each run, a generator {cite('Spence et al., 2001')} was fitted to that run's real ROIs alone, more "
                 f"briefly than in full training, and gave as many samples of each class as there were real ROIs "
-                f"({MIN_SAMPLES:,} to {MAX_SAMPLES:,}). Mean AUCs on the same real test ROIs were compared with "
+                f"({MIN_SAMPLES:,} to {MAX_SAMPLES:,}). Mean AUCs on the same test ROIs were compared with "
                 f"patients and draws both taken as random {cite('Obuchowski and Rockette, 1995', 'Hillis, 2007')}, and "
                 f"P values were adjusted for the number of sizes {cite('Holm, 1979')}.",
                 *standing.methods,
@@ -164,9 +164,8 @@ def _figures(scores: DrawScores) -> tuple[Table, list[Plot], list[PairedTest]]:
             scores.sizes, scores.roi_counts, *areas, tests, strict=True
         )
     ]
-    caption = (
-        f"Means of {counted(scores.roi_counts.shape[1], 'draw')}, on the same {len(truth):,} real test ROIs."
-    )
+    draws, kind = counted(scores.roi_counts.shape[1], "draw"), "simulated" if standing.simulated else "real"
+    caption = f"Means of {draws}, on the same {len(truth):,} {kind} test ROIs."
     formats = {header[2]: ".3f", header[3]: ".3f", header[4]: "+.3f", header[6]: ".2g"}
     table = Table(
         standing.title("With and without synthetic ROIs"),

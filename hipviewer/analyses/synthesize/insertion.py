@@ -1,9 +1,10 @@
 """Lesions of known size and contrast, put into many real images: a test set, and how often they are detected."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from hipviewer.analyses.synthesize.alteration import METHODS, write_altered
 from hipviewer.analyses.synthesize.places import HostImage, choose_place, host_images
 from hipviewer.analyses.synthesize.settings import InsertionSettings
 from hipviewer.analyses.synthesize.stored import INSERTION
-from hipviewer.datasets.dataset import Dataset, Roi
+from hipviewer.datasets.dataset import Box, Dataset, Roi
 from hipviewer.datasets.labels import write_labels
 from hipviewer.datasets.rois import locate, read_source
 from hipviewer.errors import FileError, HipviewerError, SettingNeeded, reason_of
@@ -139,7 +140,7 @@ def run_insertion(request: InsertionRequest, progress: Progress = SILENT) -> Res
         if not any(each.job.contrast is not None for each in made):
             raise HipviewerError(f"No lesion could be put in. For the first image: {reasons[0]}")
         if draft:
-            rows = tuple(row for each in made for row in each.rows)
+            rows = _table_rows(made)
             write_labels(draft / "labels.csv", Dataset(draft.name, draft, rows, simulated=True))
 
     notes = []
@@ -174,7 +175,7 @@ def _grid(model: Model, label: str, request: InsertionRequest) -> tuple[Sequence
     largest = min(
         choices.diameter[1], _LARGEST_SHARE * min(model.inputs.shape) * (model.inputs.pixel_size or 1)
     )
-    faintest = max(choices.contrast[0], choices.contrast[1] / 24)
+    faintest = 1.05 * max(choices.contrast[0], choices.contrast[1] / 24)  # still covered once rounded
     usual = (
         np.linspace(choices.diameter[0], largest, 5)[1:4],
         np.geomspace(faintest, choices.contrast[1], 5)[:4],
@@ -216,6 +217,22 @@ def _attempt(request: InsertionRequest, job: _Job, folder: Path | None) -> _Made
     shape = inpainter.image.pixels.shape
     own = (replace(row, label=each.label, box=locate(each, shape), columns=columns) for each in host.findings)
     return _Made(job, score, (replace(row, box=alteration.lesion_box or alteration.box), *own))
+
+
+def _table_rows(made: Sequence[_Made]) -> tuple[Roi, ...]:
+    """A control's box takes the size of a lesion's, or its size would tell a reader or a model which it is."""
+    boxes: dict[float, list[Box]] = defaultdict(list)
+    for each in made:
+        if each.job.contrast is not None and each.rows[0].box:
+            boxes[each.job.diameter].append(each.rows[0].box)
+    turns, rows = {diameter: cycle(own) for diameter, own in boxes.items()}, []
+    for each in made:
+        place, *findings = each.rows
+        if each.job.contrast is None and place.box and each.job.diameter in turns:
+            like = next(turns[each.job.diameter])
+            place = replace(place, box=Box.around(*place.box.centre, like.width, like.height))
+        rows += [place, *findings]
+    return tuple(rows)
 
 
 def _detected(lesions: Sequence[_Made], threshold: float) -> tuple[float, Interval]:

@@ -10,6 +10,7 @@ from hipviewer.analyses.held_out import unseen_indices
 from hipviewer.datasets.dataset import Box, Dataset, Roi
 from hipviewer.datasets.rois import locate
 from hipviewer.errors import HipviewerError
+from hipviewer.hip.inpainting import USUAL_FILL
 from hipviewer.model.densities import is_normal
 from hipviewer.model.inpainting import BadPlace, Inpainter
 from hipviewer.model.model import Model
@@ -61,17 +62,21 @@ def host_images(model: Item[Model], dataset: Item[Dataset], random: np.random.Ge
 
 def first_place(inpainter: Inpainter, roi: Roi) -> tuple[float, float, float]:
     """A circle to start from, as x, y and width: over a finding, or else in the middle of the ROI or the breast."""
-    shape, usual = (
-        inpainter.image.pixels.shape,
-        min(inpainter.model.inputs.shape) * (inpainter.model.inputs.pixel_size or 1),
-    )
+    shape = inpainter.image.pixels.shape
     if box := locate(roi, shape):
         x, y = box.centre
         return round(x), round(y), round(1.2 * max(box.width, box.height) / inpainter.pixels_per_unit, 1)
     step = max(1, max(shape) // _GRID)
     y, x = ndimage.center_of_mass(inpainter.breast[::step, ::step]) if inpainter.breast.any() else (0, 0)
-    width = min(_USUAL_WIDTH * usual, 0.8 * min(shape) / inpainter.pixels_per_unit)
-    return round(step * (x + 0.5)), round(step * (y + 0.5)), round(width, 1)
+    return round(step * (x + 0.5)), round(step * (y + 0.5)), usual_width(inpainter)
+
+
+def usual_width(inpainter: Inpainter, diameter: float | None = None) -> float:
+    """Of a place: one that suits a mass of `diameter`, or else the model's ROIs, and that fits in the image."""
+    inputs, side = inpainter.model.inputs, min(inpainter.image.pixels.shape) / inpainter.pixels_per_unit
+    if diameter:
+        return round(min(diameter / USUAL_FILL, 0.98 * side), 1)
+    return round(min(_USUAL_WIDTH * min(inputs.shape) * (inputs.pixel_size or 1), 0.8 * side), 1)
 
 
 def choose_place(

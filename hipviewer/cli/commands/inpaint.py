@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +26,9 @@ def run(
     ] = None,
     width: Annotated[
         float | None,
-        typer.Option(metavar="SIZE", help="Its width: in mm, or in pixels if the model knows no pixel size."),
+        typer.Option(
+            metavar="SIZE", help="Its width, in the unit of --diameter. By default it suits the mass."
+        ),
     ] = None,
     region: Annotated[
         Path | None, typer.Option(metavar="MASK", help="Or else an image whose marked pixels are the place.")
@@ -50,9 +53,9 @@ def run(
     from hipviewer.model.file import load_model
     from hipviewer.study.state import model_item
 
-    if (region is None) == (at is None) or (at is None) != (width is None):
-        raise HipviewerError("Mark the place with --at X,Y and --width SIZE, or else with --region MASK.")
-    place = None if at is None or width is None else (*_centre(at), width)
+    if (region is None) == (at is None) or (region is not None and width is not None):
+        raise HipviewerError("Mark the place with --at X,Y and any --width SIZE, or else with --region MASK.")
+    place = None if at is None else _circle(at, width)
     if pixel_size is not None:
         check_pixel_size(pixel_size)
     check_altered_output(output)
@@ -67,9 +70,13 @@ def run(
     print_results(altered.record(), as_json, f"Wrote {output}, marked as altered", [altered.table()])
 
 
-def _centre(text: str) -> tuple[float, float]:
+def _circle(text: str, width: float | None) -> tuple[float, ...]:
     try:
         x, y = map(float, text.split(","))
     except ValueError:
-        raise HipviewerError(f"'{text}' is no place. Type it as --at 640,410.") from None
-    return x, y
+        x = y = math.nan
+    if not math.isfinite(x + y):
+        raise HipviewerError(f"'{text}' is no place. Type it as --at 640,410.")
+    if width is not None and not 0 < width < math.inf:
+        raise HipviewerError(f"A place cannot be {width:g} wide. Give --width a number above 0.")
+    return (x, y) if width is None else (x, y, width)

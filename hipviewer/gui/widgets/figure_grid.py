@@ -11,6 +11,10 @@ from hipviewer.gui.widgets.plot import PlotView
 from hipviewer.gui.widgets.table import TableView
 from hipviewer.gui.widgets.tabs import LazyTab
 
+_NARROW = 5
+"""The most columns that a table can show in half the width."""
+_ROWS_UNDER_A_PLOT = 4
+
 
 class FiguresTab(LazyTab):
     """Plots stand two abreast. A table or picture has the whole width, unless there is a gap to fill."""
@@ -27,6 +31,7 @@ class FiguresTab(LazyTab):
     def show_figures(self, heading: str, figures: Sequence[Figure]) -> None:
         self.show_content()
         self.heading.setText(heading)
+        self.heading.setVisible(bool(heading))
         if figures is self._figures:
             return
         for view in self.views:
@@ -35,10 +40,12 @@ class FiguresTab(LazyTab):
         for row in range(self._grid.rowCount()):
             self._grid.setRowStretch(row, 0)
         self._figures, self.views, place = figures, [], 2
+        is_stacked = len(figures) == 2 and isinstance(figures[1], Table) and len(figures[1].header) > _NARROW
+        table_rows = _ROWS_UNDER_A_PLOT if is_stacked and isinstance(figures[0], Plot) else self.table_rows
         for figure in figures:
             row, side = divmod(place, 2)
-            is_wide = len(figures) == 1 or (side == 0 and not isinstance(figure, Plot))
-            self.views.append(_view_of(figure, self.table_rows if is_wide else 0))
+            is_wide = len(figures) == 1 or is_stacked or (side == 0 and not isinstance(figure, Plot))
+            self.views.append(_view_of(figure, table_rows if is_wide else 0))
             self._grid.addWidget(self.views[-1], row, side, 1, 2 if is_wide else 1)
             self._grid.setColumnStretch(side, 1)
             if not isinstance(figure, Table):

@@ -157,18 +157,18 @@ class ThumbnailGrid(QAbstractScrollArea):
         frame = QRect(cell.topLeft(), QSize(cell.width(), cell.width()))
         painter.fillRect(cell, QColor(theme.SELECTED if chosen else theme.PANEL))
         painter.fillRect(frame, QColor(theme.CANVAS))
-        picture = self.pictures.get(tile.key)
+        key, picture = self.pictures.to_show(tile)
         if isinstance(picture, str):
             painter.setPen(QColor(theme.ERROR))
             painter.drawText(frame, Qt.AlignmentFlag.AlignCenter, "unreadable")
         elif picture is not None:
-            window, known = self.pictures.window_of(picture), earlier.get(tile.key)
-            self._drawn[tile.key] = (
+            window, known = self.pictures.window_of(picture), earlier.get(key)
+            self._drawn[key] = (
                 known
                 if known and known[0] == window
                 else (window, to_qimage(window.to_bytes(picture.pixels)))
             )
-            image = self._drawn[tile.key][1]
+            image = self._drawn[key][1]
             target = QRect(QPoint(), image.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio))
             target.moveCenter(frame.center())
             painter.setOpacity(0.25 if tile.dimmed else 1)

@@ -23,7 +23,8 @@ _BATCH_SECONDS = 0.04
 class Tile:
     """One cell of a grid. `load` runs on a worker, once for each `key`. `colour` marks the caption.
 
-    With a `roi`, it can be excluded or relabelled from there.
+    With a `roi`, it can be excluded or relabelled from there. Until it is read, the last picture of its `slot`
+    stands in, so that a grid which follows a slider does not flicker.
     """
 
     key: Hashable
@@ -33,6 +34,7 @@ class Tile:
     tip: str = ""
     dimmed: bool = False
     roi: Roi | None = None
+    slot: Hashable = None
 
 
 def roi_tile(roi: Roi, caption: str | None = None, colour: str = "") -> Tile:
@@ -64,6 +66,7 @@ class TilePictures:
         self.on_new_default: Callable[[], None] = lambda: None
         self._page, self._arrived = page, arrived
         self._kept: OrderedDict[Hashable, Image | str] = OrderedDict()
+        self._latest: dict[Hashable, Hashable] = {}
         self._bytes = self._in_sight = 0
         self._job: Job | None = None
 
@@ -72,12 +75,20 @@ class TilePictures:
             self._kept.move_to_end(key)
         return self._kept.get(key)
 
+    def to_show(self, tile: Tile) -> tuple[Hashable, Image | str | None]:
+        """Its key and picture, or else those that stand in."""
+        if tile.slot and tile.key in self._kept:
+            self._latest[tile.slot] = tile.key
+        key = self._latest.get(tile.slot, tile.key)
+        return key, self.get(key)
+
     def request(self, tiles: Sequence[Tile]) -> None:
         """Read the first few of `tiles` that are missing. Ask again at each arrival."""
         self._in_sight = len(tiles)
+        self._latest = {tile.slot: self._latest[tile.slot] for tile in tiles if tile.slot in self._latest}
         missing = [tile for tile in tiles if tile.key not in self._kept]
         if missing and not (self._job and self._job.active):
-            self._job = self._page.run_background(partial(_read_some, missing), self._keep)
+            self._job = self._page.run_background(partial(_read_some, missing), partial(self._keep, missing))
 
     def forget(self) -> None:
         if self._job:
@@ -92,7 +103,8 @@ class TilePictures:
             return Window(float(picture.pixels.min()), float(picture.pixels.max()))
         return self.windows.get(picture.scale.bits) or self.defaults[picture.scale.bits]
 
-    def _keep(self, pictures: dict[Hashable, Image | str]) -> None:
+    def _keep(self, tiles: Sequence[Tile], pictures: dict[Hashable, Image | str]) -> None:
+        self._latest |= {tile.slot: tile.key for tile in tiles if tile.slot and tile.key in pictures}
         read = [picture for picture in pictures.values() if isinstance(picture, Image)]
         for bits in {picture.scale.bits for picture in read} - set(self.defaults):
             self.defaults[bits] = _shared_window([picture for picture in read if picture.scale.bits == bits])

@@ -68,7 +68,7 @@ def encode(stored: StoredImage, text: Mapping[str, str] | None = None) -> bytes:
     encoding = replace(stored.encoding, format="png")
     entries = dict(text or {})
     if encoding.simulated and not _is_marked(entries):
-        entries["Simulated"] = "Made by a program; it shows no patient."
+        entries["Simulated"] = "Made or altered by a program. It is not a real case."
     if replace(encoding, simulated=False) != _PLAIN[8 * stored.values.itemsize]:
         entries[_ENCODING_KEY] = encoding.to_json()
     # Tissue has no repeats worth seeking: this is several times quicker than the default, and smaller.

@@ -12,18 +12,17 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QGridLayout
 
 from hipviewer.analyses.synthesize.alteration import AlterationRequest, Altered, alter, write_altered
-from hipviewer.analyses.synthesize.places import first_place
+from hipviewer.analyses.synthesize.places import first_place, usual_width
 from hipviewer.datasets.dataset import Box
 from hipviewer.datasets.rois import read_source
 from hipviewer.errors import HipviewerError, concerning, reason_of
 from hipviewer.gui import dialogs
-from hipviewer.gui.pages.synthesize.tab import SynthesisTab, put
+from hipviewer.gui.pages.synthesize.tab import Part, SynthesisTab, put
 from hipviewer.gui.widgets.controls import (
     Choice,
     IntegerBox,
     Label,
     NumberBox,
-    button,
     plain_tip,
     row,
     set_role,
@@ -38,17 +37,18 @@ from hipviewer.progress import Progress
 from hipviewer.study.result import Result
 
 ALTERED = "Altered"
-_HINT = "Click the original to move the place, or drag outwards from its centre to size it."
+_HINT = "Click the original to move the place, or drag outwards to size it. R shows the whole image."
 _MIN_DRAG = 3
 
 
 class AlterationTab(SynthesisTab):
     """It is also the tool of the original's view."""
 
-    title = "One place"
+    title, action, parts = "One place", "Save image…", Part.SEED | Part.SIZES | Part.COLUMNS
+    altered: Altered | None = None
 
     def build(self, grid: QGridLayout) -> None:
-        self.altered: Altered | None = None
+        self._diameter: float | None = None
         self._inpainter: Inpainter | None = None
         self._index, self._centre = -1, (0.0, 0.0)
         self.number, self.label, self.across = (
@@ -61,7 +61,6 @@ class AlterationTab(SynthesisTab):
         )
         self.label.setToolTip(plain_tip("The class that the place is drawn as."))
         self.across.setToolTip(plain_tip("The width of the place. A mass fills about two thirds of it."))
-        self.save_button = button("Save image…", self._save, tip="As a PNG that is marked as altered.")
         self.status = Label(_HINT, "muted", wrap=True)
         camera, contrast = Camera(), Contrast()
         contrast.setParent(self)
@@ -69,11 +68,9 @@ class AlterationTab(SynthesisTab):
         self.difference = ImageView(camera=camera)
         self.difference.set_overlay_look(True, 1.0)
         self.original.tool = self
-        controls = Label("ROI", "muted"), self.number, Label("  Draw as", "muted"), self.label
+        controls = Label("Image", "muted"), self.number, Label("  Draw as", "muted"), self.label
         grid.setSpacing(6)
-        grid.addWidget(
-            row(*controls, Label("  Width", "muted"), self.across, None, self.save_button), 0, 0, 1, 3
-        )
+        grid.addWidget(row(*controls, Label("  Width", "muted"), self.across, None), 0, 0, 1, 3)
         for place, view in enumerate([self.original, self.result, self.difference]):
             grid.addWidget(view, 1, place)
             grid.setColumnStretch(place, 1)
@@ -112,8 +109,22 @@ class AlterationTab(SynthesisTab):
             self._show(None)
         self._draw()
 
+    @property
+    def can_start(self) -> bool:
+        return self.altered is not None and not self.is_empty
+
+    def start(self) -> None:
+        altered = self.altered
+        if altered and (
+            path := dialogs.save_file(self, "Save the altered image", "altered", "PNG picture (*.png)")
+        ):
+            request = altered.request
+            self.page.export(
+                path, lambda _: write_altered(path, altered.alteration, request.label, request.settings)
+            )
+
     def report_work(self) -> Callable[[Progress], Result[Any]] | None:
-        altered = self.altered if self.is_built and not self.is_empty else None
+        altered = self.altered if self.can_start else None
         return (lambda _: altered.result()) if altered else None
 
     def press(self, position: QPointF, event: QMouseEvent) -> bool:
@@ -136,7 +147,7 @@ class AlterationTab(SynthesisTab):
             return
         inpainter, (x, y, width) = read
         model, roi = inpainter.model, self.state.real.dataset.rois[index]
-        self._inpainter, self._index, self._centre = inpainter, index, (x, y)
+        self._inpainter, self._index, self._centre, self._diameter = inpainter, index, (x, y), None
         # What the image lacks is what there is to try: a mass for normal tissue, and the reverse.
         other = next((name for name in model.classes if name != roi.label), model.classes[0])
         with QSignalBlocker(self.across), QSignalBlocker(self.label):
@@ -163,15 +174,23 @@ class AlterationTab(SynthesisTab):
                 [Mark(Box.around(*self._centre, across, across), round=True, dashed=True)]
             )
 
+    def _make_room(self, inpainter: Inpainter, diameter: float | None) -> None:
+        """The place grows when a larger mass is ordered. The user may then size it at will."""
+        if diameter and diameter != self._diameter:
+            with QSignalBlocker(self.across):
+                self.across.setValue(max(self.across.value(), usual_width(inpainter, diameter)))
+        self._diameter = diameter
+
     def _draw(self) -> None:
         shown, inpainter, label = self.state.request, self._inpainter, self.label.value()
         if inpainter is None or shown.dataset is None:
             self.page.unload("alteration")
             return
-        self._mark()
         settings = settings_for(
             inpainter.model, label, inpainter.model.classes, replace(shown.settings, temperature=1)
         )
+        self._make_room(inpainter, settings.diameter)
+        self._mark()
         roi, place = shown.dataset.value.rois[self._index], (*self._centre, self.across.value())
         request = AlterationRequest(
             model=shown.model, roi=roi, dataset=shown.dataset, place=place, label=label, settings=settings
@@ -195,8 +214,7 @@ class AlterationTab(SynthesisTab):
 
     def _show(self, drawn: tuple[Altered, np.ndarray, Any] | None) -> None:
         self.altered = drawn[0] if drawn else None
-        self.save_button.setEnabled(drawn is not None)
-        self.report_changed.emit()
+        self.actions_changed.emit()
         self.status.setText(_HINT)
         set_role(self.status, "muted")
         self.original.set_title("Original")
@@ -221,16 +239,6 @@ class AlterationTab(SynthesisTab):
             size = f"{alteration.diameter:.3g}{self.across.suffix()}"
             facts.append(f"The mass is {size} across, with a contrast of {alteration.contrast:.3g}.")
         self.status.setText(" ".join([*facts, _HINT]))
-
-    def _save(self) -> None:
-        altered = self.altered
-        if altered and (
-            path := dialogs.save_file(self, "Save the altered image", "altered", "PNG picture (*.png)")
-        ):
-            request = altered.request
-            self.page.export(
-                path, lambda _: write_altered(path, altered.alteration, request.label, request.settings)
-            )
 
 
 def _with_score(title: str, score: float | None) -> str:

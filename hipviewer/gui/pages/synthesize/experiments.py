@@ -18,7 +18,7 @@ from hipviewer.files import free_folder
 from hipviewer.gui import dialogs
 from hipviewer.gui.jobs import Job
 from hipviewer.gui.page import Page
-from hipviewer.gui.pages.synthesize.tab import SynthesisTab
+from hipviewer.gui.pages.synthesize.tab import Part, SynthesisTab
 from hipviewer.gui.widgets.controls import Label, button
 from hipviewer.gui.widgets.figure_grid import FiguresTab
 from hipviewer.gui.widgets.image.links import Contrast
@@ -31,14 +31,8 @@ Work = Callable[[Progress], Result[Any]]
 
 
 class ExperimentTab(SynthesisTab):
-    """`action` names its button. `section` holds its own settings, which show in the panel while it does."""
-
-    kind = action = introduction = ""
-
-    def __init__(self, page: Page, contrast: Contrast, section: Section) -> None:
-        super().__init__(page, contrast)
-        self.section = section
-        self._job: Job | None = None
+    kind = introduction = ""
+    _job: Job | None = None
 
     def work(self) -> Work:
         """Called only where there is a data set."""
@@ -56,6 +50,10 @@ class ExperimentTab(SynthesisTab):
         grid.addWidget(self.answer, 0, 0)
         grid.addWidget(self.figures, 1, 0)
         grid.setRowStretch(1, 1)
+
+    @property
+    def can_start(self) -> bool:
+        return self.state.request.dataset is not None
 
     def start(self, work: Callable[[], Work] | None = None, done: Callable[[], object] | None = None) -> None:
         def keep(result: Result[Any]) -> None:
@@ -84,7 +82,8 @@ class ExperimentTab(SynthesisTab):
         else:
             self.show_content()
             self.answer.setText(result.headline)
-            self.figures.show_figures(result.title, result.figures)
+            self.answer.setVisible(bool(result.headline))
+            self.figures.show_figures("" if result.headline else result.title, result.figures)
 
 
 class CopiesTab(ExperimentTab):
@@ -97,13 +96,14 @@ class CopiesTab(ExperimentTab):
 
 class AugmentationTab(ExperimentTab):
     title, kind, action = "Does it help?", AUGMENTATION, "Train with and without"
+    parts = Part.SEED | Part.TRAINING_SETS
     introduction = (
         "Detectors are trained with and without synthetic ROIs, at several sizes of training set, and compared on "
         "real test ROIs. Each run fits its own generator, so this takes a minute or two."
     )
 
     def __init__(self, page: Page, contrast: Contrast, section: Section) -> None:
-        super().__init__(page, contrast, section)
+        super().__init__(page, contrast)
         self.form = SettingsForm(AugmentationSettings, section, without=["seed"])
 
     def result(self) -> Result[Any] | None:
@@ -122,15 +122,16 @@ class AugmentationTab(ExperimentTab):
 
 class InsertionTab(ExperimentTab):
     title, kind, action = "Many images", INSERTION, "Put lesions in"
+    parts = Part.SEED | Part.COLUMNS | Part.LESIONS
     introduction = (
         "Lesions of known size and contrast are put into real images, to plot how often the model detects them, "
         "or to make a test set for a reader study."
     )
 
     def __init__(self, page: Page, contrast: Contrast, section: Section) -> None:
-        super().__init__(page, contrast, section)
+        super().__init__(page, contrast)
         self.form = SettingsForm(InsertionSettings, section)
-        tip = "Write the altered images and their table into a new folder, and open it as a data set."
+        tip = "Write the altered images and their table into a new folder."
         section.add("", button("Make a test set…", self._make_test_set), tip)
 
     def work(self, folder: Path | None = None) -> Work:
@@ -148,4 +149,6 @@ class InsertionTab(ExperimentTab):
     def _make_test_set(self) -> None:
         if self.state.request.dataset and (parent := dialogs.open_folder(self, "Make the test set in")):
             folder = free_folder(parent, "altered")
-            self.start(partial(self.work, folder), lambda: self.page.shell.open_paths([folder]))
+            remedy = "Open it", lambda: self.page.shell.open_paths([folder])
+            announce = partial(self.page.banner.notice, f"Wrote the test set to {folder}", remedy)
+            self.start(partial(self.work, folder), announce)

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from hipviewer.gui.page import Page
 from hipviewer.gui.pages.synthesize.gallery import MAX_SHOWN
 from hipviewer.gui.pages.synthesize.order_form import OrderForm
+from hipviewer.gui.pages.synthesize.tab import Part
 from hipviewer.gui.widgets.controls import Choice, IntegerBox, ItemChoice, NumberBox, button, check_box
 from hipviewer.gui.widgets.image.links import Contrast
 from hipviewer.gui.widgets.settings_form import SettingsForm
@@ -38,21 +39,21 @@ class SynthesizeForm(QObject):
         self._source = source = page.panel.section("Data")
         source.add("Model", ItemChoice(page.study, "model"))
         source.add(
-            "Real ROIs", ItemChoice(page.study, "dataset"), "The data set that samples are set beside."
+            "Data set", ItemChoice(page.study, "dataset"), "The real images that are compared or altered."
         )
         self.classes = [
             source.add(side, Choice(), "The class shown on this side.") for side in ("Left", "Right")
         ]
 
-        drawing = page.panel.section("Samples")
+        self.lesions, self.training_sets = map(page.panel.section, ["Lesions to put in", "Training sets"])
+
+        self._drawing = drawing = page.panel.section("Samples")
         self.settings = SettingsForm(SampleSettings, drawing, without=["diameter", "contrast", "columns"])
         seed = self.settings.fields["seed"]
-        drawing.add(
-            "",
-            button(
-                "Another seed", lambda: seed.setValue(secrets.randbelow(10**6)), icon="dice-multiple-outline"
-            ),
+        dice = button(
+            "Another seed", lambda: seed.setValue(secrets.randbelow(10**6)), icon="dice-multiple-outline"
         )
+        drawing.form.insertRow(1, dice)
         self.count = drawing.add(
             "Count",
             IntegerBox(0, MAX_SHOWN, 0, lowest_means="Endless"),
@@ -61,7 +62,7 @@ class SynthesizeForm(QObject):
 
         self.order = OrderForm(page.panel.section("To order"))
 
-        display = page.panel.section("Display", folded=True)
+        self._display = display = page.panel.section("Display", folded=True)
         tip = "One window holds for every image on this page. Dragging in an image view changes it too."
         self.level = display.add("Level", NumberBox(-1e12, 1e12, 0), tip)
         self.width = display.add("Window", NumberBox(0, 1e12, 1), tip)
@@ -84,9 +85,20 @@ class SynthesizeForm(QObject):
             with QSignalBlocker(choice):
                 choice.set_options(ordered)
                 choice.setCurrentIndex(min(side, len(ordered) - 1))
-            self._source.show_row(choice, len(ordered) > 2)
         self.order.show_model(model)
         self._show_window()
+
+    def show_parts(self, parts: Part) -> None:
+        for choice in self.classes:
+            self._source.show_row(choice, Part.CLASSES in parts and choice.count() > 2)
+        self.lesions.setVisible(Part.LESIONS in parts)
+        self.training_sets.setVisible(Part.TRAINING_SETS in parts)
+        self._drawing.setVisible(Part.SEED in parts)
+        self._drawing.show_row(self.settings.fields["temperature"], Part.TEMPERATURE in parts)
+        self._drawing.show_row(self.count, Part.OUTPUT in parts)
+        self.order.show_parts(parts)
+        self._display.setVisible(Part.DISPLAY in parts)
+        self._display.show_row(self.auto_contrast, Part.OUTPUT in parts)
 
     def value(self) -> SampleSettings:
         return self.order.ordered(self.settings.value())

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QVBoxLayout, QWidget
 
 from hipviewer.analyses.synthesize.gallery import run_gallery
 from hipviewer.gui.page import Page
-from hipviewer.gui.pages.synthesize.tab import SynthesisState, SynthesisTab
+from hipviewer.gui.pages.synthesize.tab import Part, SynthesisState, SynthesisTab
 from hipviewer.gui.widgets.controls import ElidedLabel
 from hipviewer.gui.widgets.thumbnails import ThumbnailGrid
 from hipviewer.gui.widgets.tiles import Tile
@@ -54,6 +54,8 @@ class GalleryColumn(QWidget):
 
 class GalleryTab(SynthesisTab):
     title, analysis = "Gallery", staticmethod(run_gallery)
+    action, parts = "Export images…", Part.SAMPLES | Part.CLASSES | Part.DISPLAY | Part.OUTPUT
+    export_asked = Signal()
     sample_picked = Signal(str, int)
     """Its class and its number."""
     sample_opened, roi_opened = Signal(), Signal()
@@ -103,6 +105,9 @@ class GalleryTab(SynthesisTab):
         self._apply_window()
         self._even_out()
 
+    def start(self) -> None:
+        self.export_asked.emit()
+
     def set_auto_contrast(self, is_on: bool) -> None:
         self._auto_contrast = is_on
         self._apply_window()
@@ -138,9 +143,8 @@ def _sample_tiles(state: SynthesisState, class_name: str) -> Callable[[int], Til
 
     def tile(number: int) -> Tile:
         tip = f"Synthetic {class_name}: sample {number} of {sampler.settings}"
-        return Tile(
-            (sampler.model, sampler.settings, class_name, number), partial(load, number), str(number), tip=tip
-        )
+        slot = sampler.model, class_name, number
+        return Tile((slot, sampler.settings), partial(load, number), str(number), tip=tip, slot=slot)
 
     return tile
 

@@ -12,7 +12,7 @@ from hipviewer.analyses.synthesize.real_rois import NearestRoi, RealRois, Traini
 from hipviewer.figures.state_colours import STATE_COLOURS
 from hipviewer.gui.jobs import Job
 from hipviewer.gui.pages.synthesize.gallery import MAX_SHOWN
-from hipviewer.gui.pages.synthesize.tab import SYNTHETIC, SynthesisTab, put, size_text
+from hipviewer.gui.pages.synthesize.tab import SYNTHETIC, Part, SynthesisTab, put, size_text
 from hipviewer.gui.widgets.controls import Choice, IntegerBox, Label, arrange_grid, check_box, row
 from hipviewer.gui.widgets.image.links import Camera
 from hipviewer.gui.widgets.image.raster import label_colours
@@ -28,6 +28,7 @@ _NO_TRAINING_ROIS = "To see the nearest training ROI, open the data set that the
 
 class GrowthTab(SynthesisTab):
     title, analysis = "Growth", staticmethod(run_growth)
+    parts = Part.SAMPLES | Part.DISPLAY
     _sample = "", 0
 
     def build(self, grid: QGridLayout) -> None:
@@ -38,7 +39,7 @@ class GrowthTab(SynthesisTab):
         self._finding: Job | None = None
         self.class_name, self.number = Choice(), IntegerBox(0, MAX_SHOWN - 1, 0)
         self.class_name.setMinimumWidth(130)
-        tip = "Colour each node by the hidden state that drew its details. The Model tab explains them."
+        tip = "Colour each node by the hidden state that drew its details. Hidden states explains them."
         self.show_states = check_box("Show hidden states", tip=tip)
         controls = [Label("Class", "muted"), self.class_name, Label("Sample", "muted"), self.number]
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QGridLayout
 from hipviewer.analyses.synthesize.hidden_states import run_hidden_states, state_figures
 from hipviewer.analyses.synthesize.realism_figures import level_name
 from hipviewer.figures.plot import Picture, Plot
-from hipviewer.gui.pages.synthesize.tab import SynthesisTab
+from hipviewer.gui.pages.synthesize.tab import Part, SynthesisTab
 from hipviewer.gui.widgets.controls import Choice, Label, arrange_grid, plain_tip, row
 from hipviewer.gui.widgets.image.view import ImageView
 from hipviewer.gui.widgets.plot import PlotView
@@ -17,6 +17,7 @@ from hipviewer.gui.widgets.plot import PlotView
 
 class HiddenStatesTab(SynthesisTab):
     title, analysis = "Hidden states", staticmethod(run_hidden_states)
+    parts = Part.NONE
 
     def build(self, grid: QGridLayout) -> None:
         self._levels: list[tuple[Picture, Plot, Plot]] = []

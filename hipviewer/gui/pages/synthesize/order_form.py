@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QHBoxLayout, QSlider, QWidget
 
+from hipviewer.gui.pages.synthesize.tab import Part
 from hipviewer.gui.widgets.controls import Choice, Label, NumberBox, arrange
 from hipviewer.gui.widgets.panel import Section
 from hipviewer.hip.planned import PlannedDensity
@@ -46,7 +47,7 @@ class OrderSlider(QWidget):
             suffix=suffix,
             lowest_means=_ANY,
         )
-        self.box.setFixedWidth(82)
+        self.box.setFixedWidth(88)
         self.slider.setMinimumWidth(40)
         arrange(QHBoxLayout(self), self.slider, self.box, stretch=self.slider, spacing=4)
         self.slider.valueChanged.connect(self._follow_slider)
@@ -99,7 +100,7 @@ class OrderForm(QObject):
             ends = _shared([own.numbers.get(name) for own in choices])
             if values or ends:
                 field = OrderSlider(*ends) if ends and not values else Choice({_ANY: None} | values)
-                self.columns[name] = self._section.add(name[:16], field, f"{name}: {tip}")
+                self.columns[name] = self._section.add(_as_label(name), field, f"{name}: {tip}")
         for field in (*self.sizes.values(), *self.columns.values()):
             (field.currentIndexChanged if isinstance(field, Choice) else field.changed).connect(self.changed)
         if not self.sizes and not self.columns:
@@ -110,6 +111,13 @@ class OrderForm(QObject):
                 "",
                 Label(f"This model takes no order. {reason if is_current else remedy}", "muted", wrap=True),
             )
+
+    def show_parts(self, parts: Part) -> None:
+        shown: dict[QWidget, bool] = dict.fromkeys(self.sizes.values(), Part.SIZES in parts)
+        shown |= dict.fromkeys(self.columns.values(), Part.COLUMNS in parts)
+        for field, is_shown in shown.items():
+            self._section.show_row(field, is_shown)
+        self._section.setVisible(any(shown.values()) if shown else Part.SIZES in parts)
 
     def ordered(self, settings: SampleSettings) -> SampleSettings:
         values = {name: field.value() for name, field in self.columns.items()}
@@ -134,6 +142,10 @@ class OrderForm(QObject):
                     field.set_value(cell)
                 else:
                     field.set_value(None if cell is None else float(cell))
+
+
+def _as_label(column: str) -> str:
+    return (column[:1].upper() + column[1:]).replace("_", " ")[:16]
 
 
 def _shared(ranges: Sequence[tuple[float, float] | None]) -> tuple[float, float] | None:

@@ -14,14 +14,14 @@ from hipviewer.analyses.synthesize.stored import GALLERY, READING, REALISM
 from hipviewer.gui import dialogs
 from hipviewer.gui.page import Page
 from hipviewer.gui.pages.synthesize.alteration import AlterationTab
-from hipviewer.gui.pages.synthesize.experiments import AugmentationTab, CopiesTab, ExperimentTab, InsertionTab
+from hipviewer.gui.pages.synthesize.experiments import AugmentationTab, CopiesTab, InsertionTab
 from hipviewer.gui.pages.synthesize.form import USUAL_COUNT, SynthesizeForm, settings_of
 from hipviewer.gui.pages.synthesize.gallery import GalleryTab
 from hipviewer.gui.pages.synthesize.growth import GrowthTab
 from hipviewer.gui.pages.synthesize.hidden_states import HiddenStatesTab
 from hipviewer.gui.pages.synthesize.realism import RealismTab
 from hipviewer.gui.pages.synthesize.redraw import RedrawTab
-from hipviewer.gui.pages.synthesize.tab import SynthesisState, SynthesisTab
+from hipviewer.gui.pages.synthesize.tab import Part, SynthesisState, SynthesisTab
 from hipviewer.gui.shell import Shell
 from hipviewer.gui.unfinished import show_unfinished
 from hipviewer.gui.widgets.controls import button
@@ -31,8 +31,6 @@ from hipviewer.gui.widgets.tabs import Tabs, ViewGroup
 from hipviewer.progress import Progress
 from hipviewer.spelling import counted
 from hipviewer.study.result import Result
-
-_MEASURE = "Measure realism"
 
 
 class SynthesizePage(Page):
@@ -48,42 +46,34 @@ class SynthesizePage(Page):
         self._reopened = ""
         self.contrast = Contrast()
         self.contrast.setParent(self)
-        sections = [self.panel.section(title) for title in ("Lesions to put in", "", "Training sets")]
         self.form, self.tabs, self.kept = SynthesizeForm(self, self.contrast), Tabs(), FiguresTab()
         self.gallery, self.growth = GalleryTab(self, self.contrast), GrowthTab(self, self.contrast)
         self.redraw, self.states = RedrawTab(self, self.contrast), HiddenStatesTab(self, self.contrast)
         self.alteration, self.realism = AlterationTab(self, self.contrast), RealismTab(self, self.contrast)
-        self.insertion = InsertionTab(self, self.contrast, sections[0])
-        self.copies = CopiesTab(self, self.contrast, sections[1])
-        self.augmentation = AugmentationTab(self, self.contrast, sections[2])
-        self.experiments: list[ExperimentTab] = [self.insertion, self.copies, self.augmentation]
+        self.insertion = InsertionTab(self, self.contrast, self.form.lesions)
+        self.copies = CopiesTab(self, self.contrast)
+        self.augmentation = AugmentationTab(self, self.contrast, self.form.training_sets)
         groups = (
             ViewGroup("Put in, take out", self.alteration, self.insertion),
             ViewGroup("Checks", self.realism, self.copies, self.augmentation),
             ViewGroup("Inside the model", self.growth, self.states, self.redraw),
         )
-        self._own_tabs = {REALISM: self.realism} | {tab.kind: tab for tab in self.experiments}
+        experiments = self.insertion, self.copies, self.augmentation
+        self._own_tabs = {REALISM: self.realism} | {tab.kind: tab for tab in experiments}
         for tab in (self.gallery, *groups):
             self.tabs.addTab(tab, tab.title)
         self.tabs.addTab(self.kept, "Kept result")
-        for section in sections:
-            section.hide()
         self.set_content(self.tabs)
 
-        output = self.panel.section("Output")
-        tip = "Keep what this tab shows in the study, and so in its report."
-        self.report_button = output.add("", button("Add to the report", self._add_to_report), tip)
-        tip = "One PNG per sample, marked as synthetic, in a sub-folder for each class."
-        output.add("", button("Export images…", self._ask_to_export), tip)
-        output.add(
-            "", button("Export contact sheet…", self._export_sheet), "Every class's first samples in one PNG."
-        )
+        self._output = output = self.panel.section("Output")
+        tip = "Every class's first samples in one PNG."
+        output.add("", button("Export contact sheet…", self._export_sheet), tip)
         tip = "Set up a blinded reader study: can readers tell these samples from real ROIs?"
         output.add("", button("Test with readers…", self._test_with_readers), tip)
-        tip = "Compare with the real ROIs, and keep the outcome in the study."
-        self.main_button = self.panel.add_action(
-            button(_MEASURE, self._run_shown, icon="play", tip=tip, primary=True)
-        )
+        tip = "Keep what this tab shows in the study, and so in its report."
+        self.report_button = self.panel.add_action(button("Add to the report", self._add_to_report, tip=tip))
+        self.main_button = self.panel.add_action(button(self.gallery.action, self._start_shown, primary=True))
+        self.form.show_parts(self.gallery.parts)
 
         result = self.study.current_result(REALISM) or self.study.current_result(GALLERY)
         self._awaited = result and settings_of(result)
@@ -91,8 +81,9 @@ class SynthesizePage(Page):
         self.form.changed.connect(self._show_tab)
         self.form.auto_contrast.toggled.connect(self.gallery.set_auto_contrast)
         for tabs in (self.tabs, *groups):
-            tabs.currentChanged.connect(self._show_tab)
-        self.alteration.report_changed.connect(self._enable_report)
+            tabs.currentChanged.connect(self._turn_tab)
+        self.alteration.actions_changed.connect(self._show_actions)
+        self.gallery.export_asked.connect(self._ask_to_export)
         self.gallery.sample_picked.connect(self.growth.choose_sample)
         self.gallery.sample_opened.connect(lambda: self.tabs.show_view(self.growth))
         self.gallery.roi_opened.connect(lambda: self.tabs.show_view(self.alteration))
@@ -178,22 +169,30 @@ class SynthesizePage(Page):
         elif kept and has_kept:
             self.kept.show_figures(kept.title, kept.figures)
             self.mark_stale(kept)
-        self._enable_report()
-        for experiment in self.experiments:
-            experiment.section.setVisible(experiment is tab and experiment.section.form.rowCount() > 0)
-        self.main_button.setText(tab.action if isinstance(tab, ExperimentTab) else _MEASURE)
+        parts = tab.parts if isinstance(tab, SynthesisTab) else Part.NONE
+        self.form.show_parts(parts)
+        self._output.setVisible(Part.OUTPUT in parts)
+        self._show_actions()
         self.tabs.setTabVisible(self.tabs.indexOf(self.kept), has_kept)
 
-    def _enable_report(self) -> None:
-        tab = self.tabs.current_view
-        self.report_button.setEnabled(isinstance(tab, SynthesisTab) and tab.report_work() is not None)
+    def _turn_tab(self) -> None:
+        self.banner.clear_error()
+        self._show_tab()
 
-    def _run_shown(self) -> None:
+    def _show_actions(self) -> None:
         tab = self.tabs.current_view
-        if not isinstance(tab, ExperimentTab):
-            self.tabs.show_view(self.realism)
-            self.run_default()
-        elif self._loaded:
+        if not isinstance(tab, SynthesisTab):
+            self.report_button.hide()
+            self.main_button.hide()
+            return
+        self.report_button.setVisible(tab.analysis is not None or tab is self.alteration)
+        self.report_button.setEnabled(tab.report_work() is not None)
+        self.main_button.setText(tab.action)
+        self.main_button.setVisible(bool(tab.action))
+        self.main_button.setEnabled(tab.can_start)
+
+    def _start_shown(self) -> None:
+        if self._loaded and isinstance(tab := self.tabs.current_view, SynthesisTab):
             tab.start()
 
     def _test_with_readers(self) -> None:

@@ -19,7 +19,7 @@ _INTRODUCTION = "Samples are compared with real ROIs by spectrum, brightness, de
 
 
 class RealismTab(SynthesisTab):
-    title = "Realism"
+    title, action = "Realism", "Measure realism"
     _details: RealismDetails | None = None
     _measuring: Job | None = None
 
@@ -31,6 +31,13 @@ class RealismTab(SynthesisTab):
         self.level.currentIndexChanged.connect(self._show_histogram)
         self.histogram.header.insertWidget(1, self.level)
         arrange_grid(grid, [self.table] * 2, plots[:2], plots[2:], heights=[0, 1, 1])
+
+    def start(self) -> None:
+        self.page.run_default()
+
+    @property
+    def can_start(self) -> bool:
+        return self.state.request.dataset is not None
 
     def measure(self, request: SynthesisRequest) -> None:
         """Of every class, whichever two are shown."""
@@ -51,7 +58,7 @@ class RealismTab(SynthesisTab):
         elif request.dataset is None:
             self.ask_for_real_rois(_INTRODUCTION)
         elif result is None:
-            self.show_empty("Nothing measured yet", _INTRODUCTION, {"Measure the samples": page.run_default})
+            self.show_empty("Nothing measured yet", _INTRODUCTION, {self.action: self.start})
         else:
             self._show(result.details)
             if not page.stale_banner.text and settings_of(result) != request.settings:

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QGridLayout, QSlider
 
 from hipviewer.analyses.synthesize.redraw import DRAWS, RedrawnRoi, redraw_roi, run_redraw
-from hipviewer.gui.pages.synthesize.tab import SYNTHETIC, SynthesisTab, put, size_text
+from hipviewer.gui.pages.synthesize.tab import SYNTHETIC, Part, SynthesisTab, put, size_text
 from hipviewer.gui.widgets.controls import IntegerBox, Label, button, plain_tip, row
 from hipviewer.gui.widgets.image.links import Camera
 from hipviewer.hip.pyramid import full_depth
@@ -14,6 +14,7 @@ from hipviewer.hip.pyramid import full_depth
 
 class RedrawTab(SynthesisTab):
     title, analysis = "Redraw", staticmethod(run_redraw)
+    parts = Part.SEED | Part.TEMPERATURE | Part.CLASSES | Part.DISPLAY
 
     def build(self, grid: QGridLayout) -> None:
         self._turn = 0

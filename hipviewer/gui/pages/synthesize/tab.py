@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import Flag, auto
 from functools import partial
 from typing import Any, TypeVar
 
@@ -23,6 +24,16 @@ T = TypeVar("T")
 SYNTHETIC = "Synthetic"
 
 
+class Part(Flag):
+    """Of the panel. A tab has only those that change what it does."""
+
+    NONE = 0
+    SEED, TEMPERATURE, SIZES, COLUMNS = auto(), auto(), auto(), auto()
+    CLASSES, DISPLAY, OUTPUT = auto(), auto(), auto()
+    LESIONS, TRAINING_SETS = auto(), auto()
+    SAMPLES = SEED | TEMPERATURE | SIZES | COLUMNS
+
+
 @dataclass(frozen=True, eq=False)
 class SynthesisState:
     """The choices in the panel, and the real ROIs that go with them. `count` is 0 for no end."""
@@ -42,11 +53,15 @@ class SynthesisState:
 
 
 class SynthesisTab(LazyTab):
-    """`analysis` makes a result of `request`, which is what the tab shows, for a tab that keeps none itself."""
+    """`analysis` makes a result of `request`, which is what the tab shows, for a tab that keeps none itself.
 
+    `action` names the page's main button, which calls `start`.
+    """
+
+    action, parts = "", Part.SAMPLES
     analysis: Callable[[SynthesisRequest, Progress], Result[Any]] | None = None
     state: SynthesisState
-    report_changed = Signal()
+    actions_changed = Signal()
 
     def __init__(self, page: Page, contrast: Contrast) -> None:
         super().__init__()
@@ -61,6 +76,13 @@ class SynthesisTab(LazyTab):
         """Called only while in sight. It must be cheap if nothing that it shows has changed."""
         raise NotImplementedError
 
+    def start(self) -> None:
+        raise NotImplementedError
+
+    @property
+    def can_start(self) -> bool:
+        return True
+
     def report_work(self) -> Callable[[Progress], Result[Any]] | None:
         """What "Add to the report" runs, if anything."""
         if self.analysis is None or self.request is None:
@@ -73,10 +95,13 @@ class SynthesisTab(LazyTab):
         """`Page.load`, where None is shown after a refusal."""
 
         def failed(error: BaseException) -> None:
-            self.page.banner.error(error)
+            self.page.unload(key)  # so that the refusal is given again whenever the tab is
+            if self.isVisible():
+                self.page.banner.error(error)
             show(None)
 
-        self.page.load(key, request, work, show, failed=failed)
+        if self.page.load(key, request, work, show, failed=failed):
+            self.page.banner.clear_error()
 
     def ask_for_real_rois(self, text: str) -> None:
         self.request = None
