@@ -84,10 +84,10 @@ def test_a_place_needs_no_width_and_a_controls_box_gives_nothing_away(cli, model
         "-o",
         tmp_path / "a.png",
         "--at",
-        "120,250",
+        "150,250",
     ]
     assert "above 0" in cli(*line, "--width", -1).err
-    assert json.loads(cli(*line, "--diameter", 7).out)["diameter"] == pytest.approx(7, rel=0.05)
+    assert json.loads(cli(*line, "--diameter", 5).out)["diameter"] == pytest.approx(5, rel=0.05)
 
     cli("insert", model, source.parent, "--cases", 2, "--diameters", 5, "-o", tmp_path / "set")
     rois = hipviewer.open_dataset(tmp_path / "set").rois

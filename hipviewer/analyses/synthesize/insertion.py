@@ -1,5 +1,6 @@
 """Lesions of known size and contrast, put into many real images: a test set, and how often they are detected."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -8,6 +9,7 @@ from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
+from scipy.special import bdtr
 
 from hipviewer.analyses.held_out import dataset_arguments
 from hipviewer.analyses.synthesize.alteration import METHODS, write_altered
@@ -235,10 +237,29 @@ def _table_rows(made: Sequence[_Made]) -> tuple[Roi, ...]:
     return tuple(rows)
 
 
-def _detected(lesions: Sequence[_Made], threshold: float) -> tuple[float, Interval]:
-    found = np.array([each.score for each in lesions]) > threshold
+def _detected(lesions: Sequence[_Made], controls: Sequence[float]) -> tuple[float, Interval]:
     patients = patient_codes([each.job.host.roi.patient or each.job.host.roi.file for each in lesions])
-    return float(found.mean()), proportion_interval(found, patients)
+    return detected_share(np.array([each.score for each in lesions]), patients, controls)
+
+
+def detected_share(
+    scores: np.ndarray, patients: np.ndarray, controls: Sequence[float]
+) -> tuple[float, Interval]:
+    """The share of `scores` above the threshold that `controls` set, with its 95% CI.
+
+    The threshold is uncertain too. What its own CI does to the share is added in quadrature.
+    """
+    found = scores > np.quantile(controls, SPECIFICITY, method="higher")
+    share, own = float(found.mean()), proportion_interval(found, patients)
+    ordered = [-np.inf, *sorted(controls), np.inf]
+    at_most = bdtr(np.arange(len(controls) + 1), len(controls), SPECIFICITY)  # controls under the true one
+    first, last = np.searchsorted(at_most, [0.025, 0.975])
+    most, least = (np.mean(scores > ordered[rank]) for rank in (first, last + 1))
+    low, high = (
+        share - math.hypot(share - own.low, share - least),
+        share + math.hypot(own.high - share, most - share),
+    )
+    return share, Interval(max(low, 0.0), min(high, 1.0))
 
 
 def _result(
@@ -251,7 +272,6 @@ def _result(
     model, dataset, unit = request.model, request.dataset, order_choices(request.model.value, label).unit
     controls = [each.score for each in made if each.job.contrast is None and each.score is not None]
     can_detect = len(controls) >= _MIN_CONTROLS and label == model.value.positive
-    threshold = float(np.quantile(controls, SPECIFICITY, method="higher")) if can_detect else np.inf
     lesions = [each for each in made if each.job.contrast is not None]
     rows, layers, total = list[list[Cell]](), list[Layer](), len(lesions)
     for colour, diameter in enumerate(grid[0]):
@@ -259,7 +279,7 @@ def _result(
             own = [each for each in lesions if (each.job.diameter, each.job.contrast) == (diameter, contrast)]
             row: list[Cell] = [diameter, contrast, len(own), None, None, None, None]
             if own and can_detect:
-                share, interval = _detected(own, threshold)
+                share, interval = _detected(own, controls)
                 median = float(np.median(np.array([each.score for each in own])))
                 row[3:] = 100 * share, 100 * interval.low, 100 * interval.high, median
             rows.append(row)
@@ -288,7 +308,7 @@ def _result(
     plot = Plot("Detection of inserted lesions (altered images)", *axes, layers, f"{rule} Bars are 95% CIs.")
     headline = ""
     if can_detect:
-        share, interval = _detected(lesions, threshold)
+        share, interval = _detected(lesions, controls)
         headline = (
             f"“{model.name}” detected {share:.0%} (95% CI {interval.low:.0%} to {interval.high:.0%}) of "
             f"{total:,} synthetic lesions put into images of “{dataset.name}”, at {SPECIFICITY:.0%} specificity. "
@@ -312,7 +332,8 @@ def _result(
         methods=(
             f"With the model “{model.name}”, {total:,} lesions were put into images of “{dataset.name}”, one to an "
             f"image, and {len(made) - total:,} control places of the same widths were drawn as normal tissue. "
-            f"{METHODS} {rule} CIs are Wilson's {cite('Wilson, 1927')}. {' '.join(notes)}"
+            f"{METHODS} {rule} CIs are Wilson's {cite('Wilson, 1927')}, widened for the "
+            f"uncertainty of that threshold. {' '.join(notes)}"
         ).strip(),
         commands=commands.lines(line),
         figures=[plot, table] if can_detect else [table],
