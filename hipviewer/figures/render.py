@@ -12,6 +12,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from hipviewer.figures.colour_scale import UNDER_A_MAP
 from hipviewer.figures.flow_diagram import draw_flow_diagram
@@ -33,6 +34,8 @@ from hipviewer.figures.settings import FigureSettings
 
 _STYLE: Any = {
     "text.parse_math": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "figure.titlesize": "medium",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -67,6 +70,9 @@ def render(shown: Plot | Picture | FlowDiagram, kind: str, settings: FigureSetti
             _draw_picture(figure, shown, title, settings)
         # A raster's size is rounded down, so a hair more keeps the last pixel.
         figure.set_figwidth((settings.width_pixels + 0.01) / settings.dpi)
+        if layout := figure.get_layout_engine():  # left to `savefig`, this would draw everything twice
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         stream = io.BytesIO()
         figure.savefig(stream, format=kind, dpi=settings.dpi, **_SAVING.get(kind, {}))
     return stream.getvalue()
@@ -90,7 +96,7 @@ def _draw_plot(figure: Figure, plot: Plot, title: str, settings: FigureSettings)
     if names and not any(isinstance(layer, HeatMap) for layer in plot.layers):
         side_by_side = sum(isinstance(layer, Points) and bool(layer.name) for layer in plot.layers)
         height = line * (1.3 * len(names) * max(side_by_side, *map(_lines, names)) + 4)
-    figure.set_layout_engine("constrained")
+    figure.set_layout_engine(layout := ConstrainedLayoutEngine())
     figure.set_size_inches(width, height)
     if title:
         figure.suptitle(title)
@@ -114,7 +120,7 @@ def _draw_plot(figure: Figure, plot: Plot, title: str, settings: FigureSettings)
     legend_height = _add_legend(figure, entries, settings) if entries else 0
     figure.set_figheight(height + line * _lines(title) + legend_height)
     if plot.square:  # a fixed aspect would confuse the layout, so the height is fitted instead
-        figure.draw_without_rendering()
+        layout.execute(figure)
         area = axes.get_window_extent()
         figure.set_figheight(figure.get_figheight() + (area.width - area.height) / settings.dpi)
 
