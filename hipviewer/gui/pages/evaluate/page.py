@@ -47,6 +47,7 @@ from hipviewer.gui.widgets.controls import button
 from hipviewer.gui.widgets.settings_form import SettingsForm
 from hipviewer.gui.widgets.tabs import Tabs, ViewGroup
 from hipviewer.io.tables.read import TABLE_SUFFIXES
+from hipviewer.progress import Progress
 from hipviewer.stats.options import RocOptions, ScoreColumns
 from hipviewer.stats.pairing import share_cases
 from hipviewer.study.result import Result
@@ -185,9 +186,20 @@ class EvaluatePage(Page):
             tab.fill_demo()
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        for path in paths:
-            if not any(tab.open_table(path) for tab in self.analyses):
-                self._load(path, ScoreColumns())
+        """What no tab takes is a table of scores."""
+
+        def find_tabs(_: Progress) -> list[AnalysisTab | None]:
+            return [next((tab for tab in self.analyses if tab.takes(path)), None) for path in paths]
+
+        def hand_over(tabs: list[AnalysisTab | None]) -> None:
+            for path, tab in zip(paths, tabs, strict=True):
+                if tab is None:
+                    self._load(path, ScoreColumns())
+                else:
+                    tab.open_table(path)
+
+        if paths:
+            self.run("Reading", find_tabs, hand_over, kernels="")
 
     def ask_new_reader_study(self, conditions: str) -> None:
         self.tabs.show_view(self.reading)

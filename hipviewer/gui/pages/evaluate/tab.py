@@ -84,9 +84,13 @@ class AnalysisTab(LazyTab):
     def show_settings(self, result: Result[Any]) -> None:
         """Put into the panel the choices that gave a result, which has been reopened."""
 
-    def open_table(self, path: Path) -> bool:
-        """Take a table that was dropped on the window, if it is this tab's kind. Otherwise it is one of scores."""
+    @staticmethod
+    def takes(path: Path) -> bool:
+        """Whether what was dropped on the window is of this tab's kind. It is asked on a worker."""
         return False
+
+    def open_table(self, path: Path) -> None:
+        """Open what it `takes`."""
 
     def fill_demo(self) -> None:
         """Fill the tab from the demo's simulated data, if that is quick."""

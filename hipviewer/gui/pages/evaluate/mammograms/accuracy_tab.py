@@ -133,17 +133,18 @@ class AccuracyTab(MammogramsTab):
             self._list_choices(self.chosen)
         self.form.set_value(result.details.settings)
 
-    def open_table(self, path: Path) -> bool:
+    @staticmethod
+    def takes(path: Path) -> bool:
         try:
-            if not holds_marks(read_table(path)):
-                return False
+            return holds_marks(read_table(path))
         except FileError:
             return False
+
+    def open_table(self, path: Path) -> None:
         if self.chosen is None:
             self.page.shell.go("data", lambda page: page.open_paths([path]))
         else:
             self.load(path)
-        return True
 
     def ask_marks(self) -> None:
         for path in dialogs.open_files(self, "Load a detector's marks", _FILTERS):

@@ -103,10 +103,10 @@ class ReadingTab(AnalysisTab):
         dialogs.show(ReadingRoom(self.page, self.sessions[self.reader.currentIndex()]))
         self._reload()
 
-    def open_table(self, path: Path) -> bool:
-        if is_study := is_reader_study(path):
-            self.page.run("Opening", partial(_opened, path), self._keep, kernels="")
-        return is_study
+    takes = staticmethod(is_reader_study)
+
+    def open_table(self, path: Path) -> None:
+        self.page.run("Opening", partial(_opened, path), self._keep, kernels="")
 
     def fill_demo(self) -> None:
         """The folder is kept, so that whoever has begun to read in the demo can go on."""

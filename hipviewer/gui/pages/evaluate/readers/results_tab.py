@@ -100,10 +100,10 @@ class ReaderResultsTab(AnalysisTab):
         self.wanted.emit()
         self.start()
 
-    def open_table(self, path: Path) -> bool:
-        if is_ours := is_ratings_table(path):
-            self.analyse(path)
-        return is_ours
+    takes = staticmethod(is_ratings_table)
+
+    def open_table(self, path: Path) -> None:
+        self.analyse(path)
 
     def fill_demo(self) -> None:
         path = home() / "demo" / __version__ / "simulated-ratings.csv"
