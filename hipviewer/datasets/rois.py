@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from hipviewer.datasets.dataset import Box, Roi
 from hipviewer.errors import FileError, HipviewerError
 from hipviewer.io.coded_paths import revealed
+from hipviewer.io.header import Header
 from hipviewer.io.image import GreyScale, Image
 from hipviewer.io.mask import lines_the_edges, read_mask
 from hipviewer.io.read import read_header, read_image
@@ -19,6 +21,7 @@ from hipviewer.io.read import read_header, read_image
 KEPT_MAMMOGRAMS = 3
 MAX_MAMMOGRAMS_AT_ONCE = 4
 """How many threads of one job may each hold a mammogram, however many cores there are."""
+_KEPT_HEADERS = 25_000  # of about 1 kB each
 _MAX_HOT_SHARE = 0.01
 _MIN_GAP_SHARE = 0.08
 _INTENTS = {
@@ -48,13 +51,28 @@ def read_source(roi: Roi) -> Image:
     return as_described(roi, read_mammogram(roi.path, roi.frame, keep_small=roi.is_finding))
 
 
+def header_of(roi: Roi) -> Header:
+    """It is remembered while the file stays as it is, since each detector and each analysis asks for it."""
+    path = revealed(roi.path)
+    try:
+        status = path.stat()
+    except OSError:
+        return read_header(path)  # which says what is wrong
+    return _kept_header(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=_KEPT_HEADERS)
+def _kept_header(path: Path, version: tuple[int, ...]) -> Header:
+    return read_header(path)
+
+
 def shape_of(roi: Roi) -> tuple[int, int]:
     """That of the whole image, from its header."""
-    return read_header(revealed(roi.path)).shape
+    return header_of(roi).shape
 
 
 def spacing_of(roi: Roi) -> tuple[float, float] | None:
-    return (roi.spacing, roi.spacing) if roi.spacing else read_header(revealed(roi.path)).spacing
+    return (roi.spacing, roi.spacing) if roi.spacing else header_of(roi).spacing
 
 
 def as_described(roi: Roi, image: Image) -> Image:

@@ -48,9 +48,9 @@ class View:
         return f"{self.side} {self.projection}".strip()
 
 
-def view_of(roi: Roi) -> View:
+def view_of(roi: Roi, header: Header | None = None) -> View:
     """From the table's columns, or else the file's header, or else a name such as "00001_LEFT_CC.png"."""
-    header = _header(roi)
+    header = header or _header(roi)
     said = _column(roi, _VIEW_COLUMNS) or header.view
     named = _SIDE_AND_VIEW.search(f"{said} {roi.path.stem}".lower())
     named_side, named_view = named.groups() if named else ("", "")
@@ -61,9 +61,9 @@ def view_of(roi: Roi) -> View:
     return View(side, projection, _special(roi, header, said))
 
 
-def exam_of(roi: Roi) -> tuple[str, str] | None:
+def exam_of(roi: Roi, header: Header | None = None) -> tuple[str, str] | None:
     """What the mammograms of one patient and visit share. None where that is unknown."""
-    header = _header(roi)
+    header = header or _header(roi)
     patient, exam = roi.patient or header.patient, _column(roi, _EXAM_COLUMNS)
     if not is_known(patient):
         return ("", exam or header.study) if exam or header.study else None

@@ -1,6 +1,7 @@
 """A data set's mammograms as a reference standard, known from the table and the files' headers alone."""
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,9 +16,9 @@ from hipviewer.datasets.decisions import (
     decision_of,
     without_decisions,
 )
-from hipviewer.datasets.rois import locate, shape_of, spacing_of
+from hipviewer.datasets.rois import header_of, locate, shape_of, spacing_of
 from hipviewer.datasets.views import exam_of, view_of
-from hipviewer.errors import HipviewerError, SettingNeeded
+from hipviewer.errors import FileError, HipviewerError, SettingNeeded
 from hipviewer.progress import SILENT, Progress
 from hipviewer.spelling import means_normal, name_key
 from hipviewer.stats.cases import first_cases
@@ -112,8 +113,11 @@ def reference_images(
         row, counted = rows[0], [roi for roi in rows if class_key(roi.label) in labels]
         findings = (roi if roi.box else replace(roi, box=locate(roi, shape_of(roi))) for roi in counted)
         placed = tuple(roi for roi in findings if roi.box)
-        patient, side = index if patients[index] < 0 else patients[index], view_of(row).side
-        breast = (patient, exam_of(row), side) if side and patients[index] >= 0 else None
+        header = None
+        with suppress(FileError):  # the table may say all that is needed
+            header = header_of(row)
+        patient, side = index if patients[index] < 0 else patients[index], view_of(row, header).side
+        breast = (patient, exam_of(row, header), side) if side and patients[index] >= 0 else None
         is_positive = bool(placed) or any(roi.label for roi in counted)
         images.append(ReferenceImage(row, placed, is_positive, patient, breast, spacing_of(row)))
     return images
