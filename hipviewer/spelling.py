@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 
 NORMAL_LABELS = frozenset(
     {"normal", "norm", "negative", "nofinding", "nofindings", "healthy", "background", "0"}
@@ -12,11 +13,13 @@ SPLITS = ("train", "validation", "test")
 _SPLITS = {"training": "train", "testing": "test", "val": "validation", "valid": "validation"}
 
 
+@lru_cache(maxsize=1024)
 def folded(text: str) -> str:
     """`text` without its differences of case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+@lru_cache(maxsize=1024)
 def name_key(text: str) -> str:
     """The letters and digits of a name, so that "Patient ID" equals "patient_id"."""
     return re.sub(r"[\W_]+", "", folded(text))

@@ -115,6 +115,8 @@ class Roi:
         Of a ROI that the user has relabelled: the label that it was opened with, and why it was changed.
     outline
         A finding's margin as x1, y1, x2, y2, ..., where it has been drawn, corrected or accepted.
+    fingerprint_row
+        Where a study keeps the text that it hashes for this row. A changed copy starts without it.
     """
 
     file: str
@@ -134,6 +136,7 @@ class Roi:
     original_label: str = ""
     relabel_reason: str = ""
     outline: tuple[float, ...] = ()
+    fingerprint_row: str = field(default="", init=False, repr=False, compare=False)
 
     @property
     def is_finding(self) -> bool:
@@ -163,7 +166,7 @@ class Dataset:
     simulated: bool = False
     other_files: tuple[Path, ...] = ()
 
-    @property
+    @cached_property
     def included(self) -> tuple[Roi, ...]:
         return tuple(roi for roi in self.rois if not roi.excluded)
 

@@ -1,6 +1,7 @@
 """Which class counts as positive."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from hipviewer.errors import HipviewerError, SettingNeeded
 from hipviewer.spelling import folded, some_of
@@ -15,6 +16,7 @@ _POSITIVE_NAMES = (
 )
 
 
+@lru_cache(maxsize=1024)
 def class_key(name: str) -> str:
     """What the spellings of one class share: "Mass." is "mass", and "1.0" is "1"."""
     key = folded(name).rstrip(".,;").strip("*") or name

@@ -107,14 +107,17 @@ class Item(Generic[T]):
 
 
 def _digest(revision: str, rois: list[Roi]) -> str:
-    text = "\n".join([revision, *map(_fingerprint_row, rois)])
+    text = "\n".join([revision, *(roi.fingerprint_row or _fingerprint_row(roi) for roi in rois)])
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
 def _fingerprint_row(roi: Roi) -> str:
     """Studies store fingerprints, so a row that uses no later attribute must keep this text."""
     row = f"{roi_key(roi)}\t{roi.label}\t{roi.patient}\t{roi.split}\t{roi.spacing or 0:g}\t{roi.excluded:d}"
-    return f"{row}\t{roi.bit_depth}" if roi.bit_depth else row
+    if roi.bit_depth:
+        row = f"{row}\t{roi.bit_depth}"
+    object.__setattr__(roi, "fingerprint_row", row)  # after an edit, nearly every row is needed again
+    return row
 
 
 def dataset_item(dataset: Dataset) -> Item[Dataset]:

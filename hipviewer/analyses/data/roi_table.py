@@ -68,8 +68,7 @@ class RoiTable:
         rois, computed = item.value.rois, dict[str, Cell]()
         keys = pixel_keys(item, rois) if findings else ()
         for found in findings:
-            row_of = {key: row for row, key in enumerate(found.keys)}
-            rows = np.array([row_of.get(key, -1) for key in keys])
+            rows = _rows_of(keys, found.keys)
             if (rows >= 0).any():
                 computed |= _computed_columns(found, rows, rois)
         file, label, *others = _own_columns(item.value).items()
@@ -101,18 +100,13 @@ class RoiTable:
 
     def sorted(self, indices: Sequence[int], title: str, *, descending: bool = False) -> list[int]:
         """By value where every filled cell is a number, and else by text. Empty cells come last."""
-        cells = {index: self.columns[title](index) for index in indices}
-        filled = {index: cell for index, cell in cells.items() if cell != "" and cell == cell}
-        are_numbers = all(
-            not isinstance(cell, str) or _NUMBER.fullmatch(cell) for cell in set(filled.values())
-        )
-        keys: dict[int, Any] = {
-            at: float(cell) if are_numbers else str(cell).lower() for at, cell in filled.items()
-        }
-        return [
-            *sorted(keys, key=keys.__getitem__, reverse=descending),
-            *(at for at in cells if at not in keys),
-        ]
+        cells = list(map(self.columns[title], indices))
+        if cells and isinstance(cells[0], str):
+            ranks = _ranks({str(cell) for cell in cells} - {""})
+            cells = [ranks.get(cell, math.nan) for cell in cells]
+        values = np.array(cells, float)
+        order = np.argsort(-values if descending else values, kind="stable")  # it puts NaN last
+        return np.array(indices, int)[order].tolist()
 
     def title_for(self, name: str) -> str:
         """The column that `name` spells, or is the start of."""
@@ -156,8 +150,24 @@ class RoiTable:
     def _words(self, index: int) -> str:
         roi = self.dataset.rois[index]
         own = roi.file, roi.label, roi.patient, roi.split, roi.exclusion_reason, roi.relabel_reason
-        error = self.text(ERROR, index) if ERROR in self.computed else ""
+        error = str(self.columns[ERROR](index)) if ERROR in self.computed else ""
         return " ".join((*own, error, *roi.columns.values())).lower()
+
+
+def _ranks(texts: set[str]) -> dict[str | float, float]:
+    """For each text, a number to sort it by."""
+    if all(map(_NUMBER.fullmatch, texts)):
+        return {text: float(text) for text in texts}
+    places = {text: place for place, text in enumerate(sorted({text.lower() for text in texts}))}
+    return {text: places[text.lower()] for text in texts}
+
+
+def _rows_of(keys: tuple[str, ...], known: tuple[str, ...]) -> np.ndarray:
+    """Where each key stands among the `known`, or -1."""
+    if keys == known:
+        return np.arange(len(keys))
+    row_of = dict(zip(known, range(len(known)), strict=True))
+    return np.array([row_of.get(key, -1) for key in keys])
 
 
 def _meets(value: str | float, sign: str, wanted: str) -> bool:
