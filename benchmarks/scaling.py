@@ -131,7 +131,7 @@ def open_models(*names):
     return [model_item(hipviewer.load_model(inputs.models() / f"{name}.hip"), name) for name in names]
 
 
-@section("10 → 100 segments of ten lesions, on 50 → 500 slices")
+@section("10 → 100 segments with 100 → 1,000 lesions, on 50 → 500 slices")
 def segments(scale, user):
     folder = inputs.ct(50 * scale, 10 * scale)
     series, labels, truth = (folder / name for name in ("series", "labels.nii.gz", "truth.nii.gz"))
@@ -292,14 +292,14 @@ def synthesis(scale, user):
     )
 
 
-@section("a study of 300 → 3,000 ROIs and 2 → 20 ROC analyses")
+@section("a study of 300 → 3,000 ROIs and 1 → 10 ROC analyses")
 def studies(scale, user):
     window, path = user.window, user.folder / "api.hipstudy"
     user.page("evaluate")
     study, model = hipviewer.Study(), open_models("a")[0]
     item = study.add_dataset(hipviewer.open_dataset(inputs.rois(300 * scale)))
     result = hipviewer.run_roc(hipviewer.RocRequest(sources=[study.add(model)], dataset=item))
-    for number in range(2 * scale):
+    for number in range(scale):
         study.add_result(replace(result, id=f"{number}", figures=list(map(replace, result.figures))))
     yield Feature("save", partial(hipviewer.save_study, study, path))
     yield Feature("reopen", partial(hipviewer.load_study, path), window=partial(window.open_paths, [path]))

@@ -83,10 +83,10 @@ def ratings(folder, readers, cases):
 
 @kept
 def ct(folder, slices, segments):
-    """A series of 256 x 256 slices, its labels, and a truth that lies beside them. Each segment has ten lesions."""
+    """A series of 256 x 256 slices, its labels, and a truth beside them. Every tenth segment is 100 lesions."""
     random, labels = np.random.default_rng(0), np.zeros((256, 256, slices), np.uint8, order="F")
     for value in range(1, segments + 1):
-        for radius in [19, *[3] * 9]:
+        for radius in [19] if value % 10 else [3] * 100:
             corner = random.integers(0, np.subtract(labels.shape, 2 * radius))
             i, j, k = np.ogrid[(slice(-radius, radius),) * 3]
             box = tuple(slice(start, start + 2 * radius) for start in corner)
