@@ -9,6 +9,7 @@ from typing import Any, Literal
 from PySide6.QtCore import QObject, Qt, Signal
 
 from hipviewer.errors import Cancelled, HipviewerError
+from hipviewer.gui.runtime import OnceDrawn
 from hipviewer.progress import Progress
 
 Mode = Literal["listed", "latest", "background"]
@@ -150,8 +151,12 @@ class Jobs(QObject):
 
     def _submit(self, job: Job) -> None:
         self._running[job] = None
-        (self._background if job.mode == "background" else self._foreground).submit(self._work, job)
-        if job.mode == "listed":
+        if job.mode == "background":
+            self._background.submit(self._work, job)
+        elif job.mode == "latest":
+            OnceDrawn(self, lambda: self._closed or self._foreground.submit(self._work, job))
+        else:
+            self._foreground.submit(self._work, job)
             self.changed.emit()
 
     def _work(self, job: Job) -> None:

@@ -5,8 +5,9 @@ import gc
 import os
 import sys
 from collections.abc import Callable
+from typing import Any
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, Qt, QTimer
 
 _SWITCH_SECONDS = 0.0005
 _COLLECT_MS = 500
@@ -29,6 +30,24 @@ class Collector(QObject):
         young, middle, old = gc.get_count()
         if young > 700:
             gc.collect(2 if old >= 3 else 1 if middle >= 3 else 0)
+
+
+class OnceDrawn(QObject):
+    """Calls `then` once the window has drawn whatever has changed, unless `parent` is gone by then.
+
+    Work that starts any sooner takes the cores from that drawing, which then lasts several times as long.
+    """
+
+    def __init__(self, parent: QObject, then: Callable[[], object]) -> None:
+        super().__init__(parent)
+        self._then: Any = then
+        after_painting = Qt.EventPriority.LowEventPriority.value - 1
+        QCoreApplication.postEvent(self, QEvent(QEvent.Type.User), after_painting)
+
+    def customEvent(self, event: QEvent) -> None:
+        then, self._then = self._then, None
+        self.deleteLater()
+        then()
 
 
 def freeze_imports() -> None:

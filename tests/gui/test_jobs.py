@@ -1,6 +1,8 @@
 import threading
+import time
 
 import pytest
+from PySide6.QtWidgets import QWidget
 
 from hipviewer.errors import FileError
 from hipviewer.gui.jobs import Job
@@ -82,3 +84,21 @@ def test_time_left_is_judged_from_the_pace_so_far(monkeypatch):
     job.record(0.1, "")
     job.record(0.4, "")
     assert job.seconds_left() == pytest.approx(20)
+
+
+def test_work_for_a_selection_starts_once_the_window_is_drawn(window, user, qtbot):
+    order = []
+
+    class Drawn(QWidget):
+        def paintEvent(self, event):
+            time.sleep(0.02)  # long enough for a worker that has started to get ahead
+            order.append("drawn")
+
+    qtbot.addWidget(view := Drawn())
+    view.show()
+    user.settle()
+    order.clear()
+    window.jobs.start(Job("", lambda _: order.append("work"), mode="latest"))
+    view.update()
+    user.settle()
+    assert order == ["drawn", "work"]
