@@ -19,7 +19,6 @@ from hipviewer.progress import Progress
 
 T = TypeVar("T")
 ROI_COUNT = 240
-_ORDER = ("data", "train", "evaluate", "synthesize", "compress", "segment")
 _SHOWN_IN_TURN = ("data", "train", "evaluate")
 _POLL_MS = 50
 
@@ -46,7 +45,7 @@ class Demo(QObject):
 
     def start(self) -> None:
         window = self._window
-        self.running, self._upcoming, self._led_to = True, deque(_ORDER), "data"
+        self.running, self._upcoming, self._led_to = True, deque(PAGES), "data"
         window.go("data")
         self._start("Simulating ROIs", _simulate, self._add)
 

@@ -196,3 +196,12 @@ def test_marks_export_from_the_window_with_the_review(user, page, answers, tmp_p
     user.click(page.scan.export)
     marks = hipviewer.open_dataset(tmp_path / "marks.csv").rois
     assert len(marks) == 15 and [roi.columns["review"] for roi in marks].count("rejected") == 1
+
+
+def test_mammograms_that_are_opened_later_take_the_place_of_those_chosen(user, page):
+    first = page.scan.chosen
+    page.scan.choose(first.id)
+    later = page.study.add_dataset(first.value.only_split("test"))
+    assert page.scan.chosen.id == later.id
+    page.scan.choose(first.id)
+    assert page.scan.chosen.id == first.id

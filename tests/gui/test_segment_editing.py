@@ -1,14 +1,19 @@
 """Correcting segments with the mouse, and working with their list."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QRectF, Qt
+from PySide6.QtGui import QImage, QPainter
 
 from hipviewer import load_study, save_study
 from hipviewer.analyses.segment.rulers import RULERS
 from hipviewer.gui.pages.segment import segment_table
 from hipviewer.gui.pages.segment.form import STROKES
+from hipviewer.gui.pages.segment.views.slice_drawing import draw_rulers_in_scene
 from hipviewer.io.volume import Volume
+from hipviewer.scene.description import SceneCamera, to_world
 from tests.gui.segmenting import (
     LEFT,
     choose_from_menu,
@@ -39,7 +44,9 @@ def labels(page):
 
 
 def double_click(user, view, point):
+    segments = getattr(view, "display", None) and view.display.segments
     user.qtbot.mouseClick(view, LEFT, pos=point)
+    assert segments is None or view.display.segments is segments  # not even for a moment
     user.qtbot.mouseDClick(view, LEFT, pos=point)
     user.qtbot.mouseRelease(view, LEFT, pos=point)
     view.held_click.flush()
@@ -226,6 +233,17 @@ def test_the_list_searches_sorts_isolates_merges_and_jumps(user, page):
     )
     user.click(page.status.undo)
     assert np.array_equal(labels(page), LABELS) and page.shown.run.names == NAMES
+
+
+def test_a_ruler_shows_in_3d_where_the_camera_sees_its_ends(page):
+    display, image = page.viewer.display, QImage(200, 200, QImage.Format.Format_RGB32)
+    ends = np.array([[5.0, 20, 10], [35, 20, 10]])
+    camera = SceneCamera.framing(to_world(display.volume.affine, ends)).zoomed(0.25)
+    image.fill(0)
+    with QPainter(image) as painter:
+        draw_rulers_in_scene(painter, replace(display, rulers=ends[None]), camera, QRectF(image.rect()))
+    lit = [x for x in range(128) if any(image.pixelColor(x, y).green() > 200 for y in (99, 100))]
+    assert (lit[0], lit[-1]) == pytest.approx((76, 124), abs=3)  # a quarter of the frame
 
 
 def test_a_ruler_measures_in_millimetres_and_is_adjusted_saved_and_removed(user, page, tmp_path):

@@ -275,6 +275,27 @@ def test_a_comparison_model_does_not_displace_the_current_one(user, window, page
     assert page.monitor.classes.table.rows[0][-1] == "completed"
 
 
+def test_a_training_with_no_curve_yet_shows_its_stages(user, window, findings_csv, monkeypatch):
+    def train(rows, settings, progress):
+        progress.report(0.1, "Reading")
+        while "Reading" not in stages.current.text():
+            progress.check()
+            time.sleep(0.01)
+        while True:
+            progress.report(0.5, "Learning")
+            time.sleep(0.01)
+
+    monkeypatch.setattr(training, "train_whole_images", train)
+    window.open_paths([findings_csv])
+    user.settle()
+    page = user.go("train")
+    stages = page.monitor.stages
+    page.train_button.click()
+    user.qtbot.waitUntil(lambda: "Learning" in stages.current.text(), timeout=60_000)
+    assert stages.isVisible() and "Reading" in stages.done.text() and stages.bar.value() > 100
+    user.click(page.cancel_button)
+
+
 def test_a_table_of_findings_is_trained_on_whole(user, window, findings_csv, whole_model, monkeypatch):
     given = []
     monkeypatch.setattr(training, "train_whole_images", lambda rows, *_: given.append(rows) or whole_model)

@@ -77,7 +77,7 @@ class InsertionRequest:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Insertion:
     """One image to make. A control has no `contrast`, and a place as wide as a lesion of `diameter` has."""
 
     number: int
@@ -89,7 +89,7 @@ class _Job:
 
 @dataclass(frozen=True)
 class _Made:
-    job: _Job
+    job: _Insertion
     score: float | None
     rows: tuple[Roi, ...]
 
@@ -130,7 +130,7 @@ def run_insertion(request: InsertionRequest, progress: Progress = SILENT) -> Res
         wanted += [(label, diameter, contrast), *([(control, diameter, None)] if control else [])]
     # Shuffled, so that a file's number gives a reader no hint.
     jobs = [
-        _Job(at, hosts[at % len(hosts)], *wanted[index])
+        _Insertion(at, hosts[at % len(hosts)], *wanted[index])
         for at, index in enumerate(random.permutation(len(wanted)))
     ]
 
@@ -193,7 +193,7 @@ def _grid(model: Model, label: str, request: InsertionRequest) -> tuple[Sequence
     return diameters, contrasts
 
 
-def _attempt(request: InsertionRequest, job: _Job, folder: Path | None) -> _Made | str:
+def _attempt(request: InsertionRequest, job: _Insertion, folder: Path | None) -> _Made | str:
     """What was made, or why it could not be."""
     settings, host = SampleSettings(request.drawing.seed), job.host
     if job.contrast is not None:

@@ -43,7 +43,9 @@ class CompareForm(QObject):
         self.sets = section.add("", TickList(_MAX_ROWS), "Patients that a model was trained on are left out.")
         self.classes = section.add("Classes", ClassChooser(), ClassChooser.tip)
         self.positive = section.add("Positive", Choice(), "The class that a high score stands for.")
-        statistics, point = (section.add("", Section(title)) for title in ("Statistics", "Operating point"))
+        statistics, point = (
+            section.add("", Section(title, folded=True)) for title in ("Statistics", "Operating point")
+        )
         self.options = SettingsForm(ModelComparisonSettings, statistics, point, without=("merge", "drop"))
         self.sources.itemChanged.connect(self._note_name)
         for signal in (
@@ -125,8 +127,7 @@ class CompareForm(QObject):
             is_test_split = any(split and split.from_table for split in holding_out[item])
             if is_test_split and (item.id, "test") not in ticked:
                 names.pop((item.id, "test"), None)
-            is_of_mammograms = item.value.has_findings
-            if (item.id, UNSEEN) not in self.sets.values and not is_of_mammograms:
+            if (item.id, UNSEEN) not in self.sets.values and _is_of_labelled_rois(item):
                 new.append((item.id, UNSEEN))
         self.sets.set_entries(names, ticked if choice else {*ticked, *new})
         for widget in (self._sets_heading, self.sets):
@@ -140,6 +141,10 @@ class CompareForm(QObject):
             self._names.pop(source, None)
         elif (name := text.removesuffix(f" ({table.title})")) != table_names(table, None)[0]:
             self._names[source] = name
+
+
+def _is_of_labelled_rois(item: Item[Any]) -> bool:
+    return not item.value.has_findings and any(roi.label for roi in item.value.rois)
 
 
 def _splits(item: Item[Any]) -> list[str]:

@@ -78,7 +78,7 @@ class SubgroupsTab(RocTab):
     title = "Subgroups"
 
     def build(self, grid: QGridLayout) -> None:
-        self.column = Choice()
+        self._grid, self.column = grid, Choice()
         self.column.setMinimumContentsLength(18)
         self.column.setToolTip("A column with a few values. Numbers are cut at their quartiles.")
         self.column.activated.connect(lambda: self.roc.choose(by=self.column.value()))
@@ -95,7 +95,9 @@ class SubgroupsTab(RocTab):
         self.column.set_options({"Nothing": (), **{name: (name,) for name in shown.cases.groups}})
         self.column.set_value(tuple(shown.evaluation.grouped_by[:1]))
         self.column.setEnabled(bool(shown.cases.groups))
-        self.intervals.setVisible(self.intervals.figure is not None)
+        is_grouped = self.intervals.figure is not None
+        self.intervals.setVisible(is_grouped)
+        self._grid.setColumnStretch(1, int(is_grouped))
 
 
 class ClassesTab(RocTab):

@@ -22,10 +22,12 @@ from hipviewer.gui.page import Page
 from hipviewer.gui.pages.evaluate.class_chooser import ClassChooser
 from hipviewer.gui.pages.evaluate.tab import AnalysisTab, export_scores_button, say, show_figure
 from hipviewer.gui.widgets.controls import Choice, ItemChoice, Label, arrange_grid, button, column, row
+from hipviewer.gui.widgets.panel import Section
 from hipviewer.gui.widgets.plot import PlotView
 from hipviewer.gui.widgets.settings_form import SettingsForm
 from hipviewer.gui.widgets.table import TableView
 from hipviewer.model.settings import TrainSettings
+from hipviewer.stats.classes import guess_positive
 from hipviewer.study.result import Result
 from hipviewer.study.state import Item
 
@@ -46,8 +48,9 @@ class ExperimentTab(AnalysisTab):
     def add_forms(self, design: type[ValidationSettings | LearningCurveSettings]) -> None:
         self.design: SettingsForm[Any] = SettingsForm(design, self.settings, without=("merge", "drop"))
         self.classes = self.settings.add("Classes", ClassChooser(), ClassChooser.tip)
+        self._expert = expert = self.settings.add("", Section("Expert settings", folded=True))
         without = "labels_per_level", "search", "iterations"
-        self.training = SettingsForm(TrainSettings, self.settings, without=without)
+        self.training = SettingsForm(TrainSettings, expert, without=without)
         self.design.changed.connect(self.offer_choices)
         self.classes.changed.connect(lambda: self.training.offer("positive", self.classes.names))
 
@@ -136,6 +139,8 @@ class ExperimentTab(AnalysisTab):
         self.design.offer("label", class_columns(sample))
         self.classes.offer(label_counts_by([item.value for item in items], label.value()))
         self.training.offer("positive", self.classes.names)
+        if len(self.classes.names) > 1 and guess_positive(self.classes.names) is None:
+            self._expert.fold.setChecked(True)  # the positive class will have to be chosen
         self._offered = items, label.value()
 
 

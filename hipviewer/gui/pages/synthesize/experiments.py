@@ -30,7 +30,7 @@ from hipviewer.study.result import Result
 Work = Callable[[Progress], Result[Any]]
 
 
-class ExperimentTab(SynthesisTab):
+class SynthesisExperimentTab(SynthesisTab):
     kind = introduction = ""
     _job: Job | None = None
 
@@ -86,7 +86,7 @@ class ExperimentTab(SynthesisTab):
             self.figures.show_figures("" if result.headline else result.title, result.figures)
 
 
-class CopiesTab(ExperimentTab):
+class CopiesTab(SynthesisExperimentTab):
     title, kind, action = "Is it a copy?", COPIES, "Look for copies"
     introduction = "Samples should lie no nearer to the training ROIs than held-out real ROIs do."
 
@@ -94,7 +94,7 @@ class CopiesTab(ExperimentTab):
         return partial(run_copies, replace(self.state.request, classes=()))
 
 
-class AugmentationTab(ExperimentTab):
+class AugmentationTab(SynthesisExperimentTab):
     title, kind, action = "Does it help?", AUGMENTATION, "Train with and without"
     parts = Part.SEED | Part.TRAINING_SETS
     introduction = (
@@ -120,7 +120,7 @@ class AugmentationTab(ExperimentTab):
         )
 
 
-class InsertionTab(ExperimentTab):
+class InsertionTab(SynthesisExperimentTab):
     title, kind, action = "Many images", INSERTION, "Put lesions in"
     parts = Part.SEED | Part.COLUMNS | Part.LESIONS
     introduction = (

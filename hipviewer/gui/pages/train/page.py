@@ -272,8 +272,10 @@ class TrainPage(Page):
         """Parts of a training have no curve, and would otherwise look like a stall."""
         job = self._job_on_show()
         self.stage.setText(f"{job.message[:60]} ({job.fraction:.0%})" if job and job.message else "")
-        if job in self._live and self._live[job].changed and self.isVisible():
-            self.monitor.show_live(self._live[job])
+        if job is not None and job in self._live:
+            self._live[job].follow(job.message, job.fraction)
+            if self.isVisible():
+                self.monitor.show_live(self._live[job])
 
     def _show_state(self) -> None:
         training, job = self._training is not None, self._job_on_show()

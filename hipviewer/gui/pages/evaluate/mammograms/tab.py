@@ -15,8 +15,8 @@ from hipviewer.study.result import Result
 from hipviewer.study.state import Item
 
 EXPORT_FILTERS = "CSV table (*.csv);;COCO (*.json);;Excel workbook (*.xlsx)"
-_CHOSEN = "mammograms"
-"""Its key in `Study.views`."""
+_CHOSEN, _BESIDE = "mammograms", "mammograms beside"
+"""Keys of `Study.views`: the chosen data set, and the one that was current when it was chosen."""
 
 
 class MammogramsTab(AnalysisTab):
@@ -28,13 +28,19 @@ class MammogramsTab(AnalysisTab):
 
     @property
     def chosen(self) -> Item[Dataset] | None:
-        """Unless the user has chosen, the first with findings, being the likeliest to hold whole mammograms."""
-        items = self.study.of_kind("dataset")
-        likeliest = max(items, key=lambda item: item.value.has_findings, default=None)
-        return next((item for item in items if item.id == self.study.views.get(_CHOSEN)), likeliest)
+        """The one that was chosen here, until the study turns to other mammograms.
+
+        Before any choice, one with findings, being the likeliest to hold whole mammograms.
+        """
+        items, current, views = self.study.of_kind("dataset"), self.study.dataset, self.study.views
+        if current and current.value.has_findings and views.get(_BESIDE, current.id) != current.id:
+            return current
+        likeliest = max(items, key=lambda item: (item.value.has_findings, item is current), default=None)
+        return next((item for item in items if item.id == views.get(_CHOSEN)), likeliest)
 
     def choose(self, item_id: str) -> None:
         self.study.views[_CHOSEN] = item_id
+        self.study.views[_BESIDE] = self.study.dataset.id if self.study.dataset else ""
         self.page.refresh_soon()
 
     def list_datasets(self) -> None:

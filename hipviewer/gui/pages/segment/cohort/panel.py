@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from PySide6.QtWidgets import QSizePolicy
+
 from hipviewer.analyses.segment.cohort.cases import ALL_SPLITS, Cohort
 from hipviewer.gui.widgets.controls import Choice, ElidedLabel, Label, button, row, tool_button
 from hipviewer.gui.widgets.panel import SidePanel
@@ -31,12 +33,14 @@ class CohortPanel(SidePanel):
         self.add_open = self._learning.add("", button("Add open volumes…", icon="plus"), tip)
         self.learn = self._learning.add("", button("Learn", icon="school-outline"))
 
-        self._segmenting = self.section("Segment the cases")
+        self._segmenting = self.section("Segment the cases with")
         self.method = Choice()
         self.open_model = tool_button("folder-open-outline", "Open a model (.npz)")
         self.save_model = tool_button("content-save-outline", "Save this model (.npz)")
-        self._segmenting.add("With", self.method, "A model, or the settings for tissue classes under Views.")
-        self._segmenting.add("", row(None, self.open_model, self.save_model))
+        self.method.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.method.setAccessibleName("With")
+        tip = "A model, or the settings for tissue classes under Views."
+        self._segmenting.add("", row(self.method, self.open_model, self.save_model, spacing=2), tip)
         self.split = self._segmenting.add("Cases", Choice())
         self.form = SettingsForm(LearnSettings, self.expert())
         self.run = self.add_action(button("Segment cases", icon="play", primary=True))

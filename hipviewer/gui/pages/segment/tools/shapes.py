@@ -9,6 +9,7 @@ import numpy as np
 from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
+from hipviewer.gui.pages.segment.views.held_click import CLICK_PIXELS
 from hipviewer.gui.pages.segment.views.tool import SlicePointer, ViewTool
 from hipviewer.io.region import Region
 from hipviewer.io.segments import Colour
@@ -49,28 +50,35 @@ class StrokeReceiver(Protocol):
 
 
 class BrushTool(ViewTool):
+    """Nothing shows before a press has become a drag or a single click, since it may begin a double click."""
+
     def __init__(self, pen: Callable[[], Pen], receiver: StrokeReceiver) -> None:
         self._pen, self._receiver = pen, receiver
         self._last: np.ndarray | None = None
+        self._has_dabbed = False
 
     def press(self, at: SlicePointer) -> None:
-        self._last = at.point
-        self.drag(at)
+        self._last, self._has_dabbed = at.point, False
 
     def drag(self, at: SlicePointer) -> None:
-        if self._last is not None:
-            pen, start, self._last = self._pen(), self._last, at.point
-            self._receiver.dab(
-                brushed(at.slicing, at.beside, start, at.point, pen.diameter, is_round=pen.is_round)
-            )
+        if self._last is not None and (self._has_dabbed or at.screen_distance(self._last) >= CLICK_PIXELS):
+            self._dab(self._last, at)
 
     def release(self, at: SlicePointer, was_dragged: bool) -> None:
+        if self._last is not None and not self._has_dabbed:
+            self._dab(self._last, at)
         self._last = None
         self._receiver.lift()
 
     def cancel(self) -> bool:
-        self._last = None
-        return self._receiver.discard()
+        was_pressed, self._last = self._last is not None, None
+        return self._receiver.discard() or was_pressed
+
+    def _dab(self, start: np.ndarray, at: SlicePointer) -> None:
+        pen, self._last, self._has_dabbed = self._pen(), at.point, True
+        self._receiver.dab(
+            brushed(at.slicing, at.beside, start, at.point, pen.diameter, is_round=pen.is_round)
+        )
 
     def draw(self, painter: QPainter, at: SlicePointer, is_pointed_at: bool) -> None:
         if is_pointed_at:

@@ -16,6 +16,7 @@ from hipviewer.gui.pages.segment.views.slice_drawing import (
     SliceLayers,
     colour_scales,
     draw_rulers,
+    draw_rulers_in_scene,
     plane_name,
 )
 from hipviewer.gui.widgets.image import annotations
@@ -223,6 +224,9 @@ class FigurePainter(ExitStack):
         pixels = self._frames.draw_on(request, {"white": 1.0, "black": 0.0}.get(look.background))
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(cell, to_qimage(pixels))
+        if look.annotations:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            draw_rulers_in_scene(painter, request.display, request.camera, cell)
         self._draw_title(
             painter, cell.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN), panel.name, panel.display
         )

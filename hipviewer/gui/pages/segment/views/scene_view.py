@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from hipviewer.gui import theme
 from hipviewer.gui.pages.segment.views.held_click import CLICK_PIXELS, HeldClick
+from hipviewer.gui.pages.segment.views.slice_drawing import draw_rulers_in_scene
 from hipviewer.gui.pages.segment.views.tool import ViewTool
 from hipviewer.gui.widgets.image.annotations import Align, draw_text
 from hipviewer.gui.widgets.image.raster import to_qimage
@@ -128,6 +129,8 @@ class SceneView(QWidget):
                 width = area.height() * self._image.width() / self._image.height()
                 painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
                 painter.drawImage(QRectF((area.width() - width) / 2, 0, width, area.height()), self._image)
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                draw_rulers_in_scene(painter, self.frame.request.display, self.frame.request.camera, area)
                 if self.frame.request.display.volume.simulated:
                     draw_text(painter, inner, Align.AlignRight, "Simulated", theme.WARNING)
             draw_text(painter, inner, Align.AlignLeft, f"{self._name}  3-D".strip())

@@ -1,7 +1,7 @@
 """Drawing what lies over a slice, on the screen and in figures alike. It is safe on a worker."""
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QTransform
 
 from hipviewer.analyses.segment.rulers import length_text, rulers_in_slice
@@ -9,6 +9,7 @@ from hipviewer.figures.colour_scale import ColourScale
 from hipviewer.gui.widgets.image.annotations import Align, draw_text
 from hipviewer.gui.widgets.image.raster import to_qimage
 from hipviewer.scene.blend import blend_pixels
+from hipviewer.scene.description import SceneCamera, to_world
 from hipviewer.scene.display import Display
 from hipviewer.scene.overlay import UNCERTAINTY_SCALE, overlay_pixels
 from hipviewer.scene.slicing import Slicing
@@ -75,6 +76,20 @@ def draw_rulers(painter: QPainter, display: Display, slicing: Slicing, to_screen
         ends = display.rulers[number]
         line = to_screen.map(QLineF(*slicing.point(ends).ravel().tolist()))
         draw_ruler(painter, line, length_text(ends, display.volume))
+
+
+def draw_rulers_in_scene(painter: QPainter, display: Display, camera: SceneCamera, area: QRectF) -> None:
+    """Over the frame that fills `area`, and so also where they lie inside a surface, as most do."""
+    if display.rulers is None:
+        return
+    painter.save()
+    painter.setClipRect(area, Qt.ClipOperation.IntersectClip)
+    for ends in display.rulers:
+        seen = camera.projected(to_world(display.volume.affine, ends)) * (1, -1) * area.height()
+        if np.isfinite(seen).all():
+            line = QLineF(*seen.ravel().tolist()).translated(area.center())
+            draw_ruler(painter, line, length_text(ends, display.volume))
+    painter.restore()
 
 
 def draw_ruler(painter: QPainter, line: QLineF, text: str) -> None:
