@@ -17,7 +17,7 @@ from hipviewer.figures.plot import Cell, Picture, Table
 from hipviewer.files import check_outputs
 from hipviewer.io.image import Image, with_dark_padding
 from hipviewer.io.mask import read_mask
-from hipviewer.io.window import auto_window
+from hipviewer.io.window import Window
 from hipviewer.io.write import write_png
 from hipviewer.model.inpainting import Alteration, Inpainter
 from hipviewer.model.model import Model
@@ -35,7 +35,7 @@ METHODS = (
     "from coarse to fine, with the texture and strands of its surroundings, and joined to them by kriging at each "
     "level. No pixel outside it was changed."
 )
-_DIFFERENCE_SIDE = 384
+_PICTURE_SIDE = 384
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,19 +134,20 @@ class Altered:
             Box.around(*box.centre, 2 * box.width, 2 * box.height).within(self.original.pixels.shape) or box
         )
         before, after = self.original.pixels[seen.slices], self.alteration.image.pixels[seen.slices]
+        both = np.nan_to_num(np.stack([before, after])).astype(float)
+        margin = np.ptp(both) / 4 or 1.0  # a window that fits tightly would exaggerate the grain
         sheet = contact_sheet(
             "The original and the altered image",
-            {"Original, and ALTERED": [before, after]},
-            auto_window(np.nan_to_num(np.stack([before, after]))),
+            {"Original (left) and ALTERED (right)": [_enlarged(before), _enlarged(after)]},
+            Window(both.min() - margin, both.max() + margin),
             columns=2,
         )
         difference, scale = self.difference(seen.slices)
         colours = scale.overlay(difference)
         shown = (colours[..., :3] * (colours[..., 3:] / 255)).astype(np.uint8)
-        zoom = max(1, _DIFFERENCE_SIDE // max(difference.shape))
         return [
             sheet,
-            Picture("Their difference", shown.repeat(zoom, axis=0).repeat(zoom, axis=1), scale=scale),
+            Picture("Their difference", _enlarged(shown), scale=scale),
         ]
 
     def result(self) -> Result:
@@ -180,6 +181,11 @@ class Altered:
             figures=[self.table(), *self.pictures()],
             simulated=model.simulated or self.original.simulated,
         )
+
+
+def _enlarged(pixels: np.ndarray) -> np.ndarray:
+    zoom = max(1, _PICTURE_SIDE // max(pixels.shape[:2]))
+    return pixels.repeat(zoom, axis=0).repeat(zoom, axis=1)
 
 
 def alter(request: AlterationRequest, inpainter: Inpainter | None = None) -> Altered:

@@ -2,7 +2,8 @@
 
 import base64
 import datetime
-from collections.abc import Callable, Collection, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import jinja2
 from hipviewer import resources
 from hipviewer.errors import FileError
 from hipviewer.figures.export import export_figure, picture_png
-from hipviewer.figures.plot import Picture, Plot, Table
+from hipviewer.figures.plot import Cell, Picture, Plot, Table
 from hipviewer.figures.settings import FigureSettings
 from hipviewer.files import check_output, check_outputs, write_bytes
 from hipviewer.progress import SILENT, Progress
@@ -24,6 +25,7 @@ from hipviewer.system import library_versions
 
 _PAGE_DPI = 112  # pixels per inch on the page, where a figure's text then matches the prose
 _MAX_PICTURE_HEIGHT_MM = 130
+_NUMBERS_AS_TEXT = re.compile(r"[-+\d.,%( ]*\d(%|%? to [-+\d.,%]+|%? \([-+\d.,% to]+\))\)?")
 
 
 def write_report(
@@ -69,8 +71,10 @@ def write_page(report: Report, path: Path, inputs: Collection[Path], progress: P
 
 def report_html(report: Report, progress: Progress = SILENT) -> str:
     drawn = progress.over(report.drawn_exhibits, "Drawing the figures")
-    addresses = {each: _data_address(each) for each in drawn}
-    return set_as_page(report, addresses.__getitem__)
+    addresses, proportions = {}, {}
+    for each in drawn:
+        addresses[each], proportions[each] = _embedded(each)
+    return set_as_page(report, addresses.__getitem__, proportions)
 
 
 def write_exhibits(
@@ -94,8 +98,13 @@ def write_exhibits(
     return len(files)
 
 
-def set_as_page(report: Report, address_of: Callable[[Exhibit], str]) -> str:
-    """The HTML, which a browser, a word processor and Qt's own viewer all understand."""
+def set_as_page(
+    report: Report, address_of: Callable[[Exhibit], str], proportions: Mapping[Exhibit, float] | None = None
+) -> str:
+    """The HTML, which a browser, a word processor and Qt's own viewer all understand.
+
+    `proportions` are the figures' heights over their widths. Without them, LibreOffice squashes a drawing.
+    """
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.tests["table"] = lambda figure: isinstance(figure, Table)
     template = (resources.FOLDER / "report.html").read_text(encoding="utf-8")
@@ -105,6 +114,7 @@ def set_as_page(report: Report, address_of: Callable[[Exhibit], str]) -> str:
         notes=report.warnings,
         address_of=address_of,
         width_of=lambda exhibit: page_settings(exhibit).width_pixels,
+        proportions=proportions or {},
         numeric_columns=_numeric_columns,
         date=datetime.date.today().isoformat(),
         checklist_references=cited_in(report.missing.caption),
@@ -126,21 +136,28 @@ def page_settings(exhibit: Exhibit) -> FigureSettings:
     return replace(settings, width_mm=105) if isinstance(figure, Plot) and figure.square else settings
 
 
-def _data_address(exhibit: Exhibit) -> str:
+def _embedded(exhibit: Exhibit) -> tuple[str, float]:
+    """Its data address, and its height over its width."""
     from hipviewer.figures.render import render
 
     figure = exhibit.figure
     assert not isinstance(figure, Table)
     if isinstance(figure, Picture) and figure.scale is None:
         kind, content = "png", picture_png(figure)
+        height, width = figure.pixels.shape[:2]
     else:
         kind, content = "svg+xml", render(figure, "svg", replace(page_settings(exhibit), dpi=2 * _PAGE_DPI))
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+        width, height = map(float, re.findall(rb'viewBox="0 0 ([\d.]+) ([\d.]+)"', content)[0])
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}", height / width
 
 
 def _numeric_columns(table: Table) -> list[bool]:
-    columns = range(len(table.header))
-    return [any(not isinstance(row[column], str | None) for row in table.rows) for column in columns]
+    """Intervals and percentages count too, though they are text."""
+
+    def is_numeric(cell: Cell) -> bool:
+        return _NUMBERS_AS_TEXT.fullmatch(cell) is not None if isinstance(cell, str) else cell is not None
+
+    return [any(is_numeric(row[column]) for row in table.rows) for column in range(len(table.header))]
 
 
 def _script(sections: Sequence[ReportSection]) -> list[tuple[str, list[str]]]:

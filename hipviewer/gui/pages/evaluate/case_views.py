@@ -3,7 +3,7 @@
 import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QGridLayout
+from PySide6.QtWidgets import QGridLayout, QSizePolicy
 
 from hipviewer.figures.colour_scale import ColourScale
 from hipviewer.figures.state_colours import STATE_COLOURS
@@ -25,6 +25,8 @@ from hipviewer.gui.widgets.image.view import ImageView
 from hipviewer.gui.widgets.panel import Section
 from hipviewer.gui.widgets.tabs import LazyTab
 from hipviewer.model.settings import MAX_LEVELS
+
+_PICTURE_HEIGHTS = 100, 256
 
 
 def _show_map(view: ImageView, found: tuple[np.ndarray, ColourScale] | None) -> None:
@@ -48,6 +50,10 @@ class CasePane(Section):
         super().__init__("Case")
         self._selected = selected
         self.view = self.add("", _SmallView(contrast=selected.contrast))
+        # The picture gives way on a short screen, so that all beneath it stays in sight.
+        self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.view.setMinimumHeight(_PICTURE_HEIGHTS[0])
+        self.view.setMaximumHeight(_PICTURE_HEIGHTS[1])
         self.view.enlarged.connect(selected.why_wanted)
         self.view.stepped.connect(selected.step)
         self.file, self.facts = self.add("", ElidedLabel(role="muted")), self.add("", Note(wrap=True))
@@ -59,10 +65,6 @@ class CasePane(Section):
         tip = "Show it on the Data page, and in its mammogram"
         self.locate = tool_button("image-search-outline", tip, selected.show_in_data)
         self.add("", row(self.overlay, None, self.why, self.locate))
-
-    def fit(self, page_height: int) -> None:
-        """The picture gives way on a short screen, so that the facts beneath it stay in sight."""
-        self.view.setFixedHeight(min(max(page_height - 330, 140), 232))
 
     def refresh(self, novelty: bool) -> None:
         selected, roi = self._selected, self._selected.explained

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtGui import QResizeEvent
-
 from hipviewer.analyses.evaluate.case_table import case_table
 from hipviewer.analyses.evaluate.evaluation import ROC, SCORES, Evaluation, ScoreChoice
 from hipviewer.analyses.evaluate.roc import run_roc
@@ -71,7 +69,7 @@ class EvaluatePage(Page):
         self._job: Job | None = None
 
         self.sources = self.panel.add(SourcesSection(self.study, self.ask_load_scores))
-        self.pane = self.panel.add(CasePane(selected))
+        self.pane = self.panel.add(CasePane(selected), stretches=True)
         self.expert = self.panel.expert()
         self.options = SettingsForm(RocOptions, self.expert)
         self.action = self.panel.add_action(button("Evaluate", self.evaluate, icon="play", primary=True))
@@ -162,9 +160,6 @@ class EvaluatePage(Page):
             tab.show_settings(result)
             self.tabs.show_view(tab)
         self.refresh_soon()
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self.pane.fit(self.height())
 
     def run_default(self) -> None:
         """Evaluate the current model on what it has not seen."""
