@@ -69,6 +69,9 @@ def recognise(path: Path, size: int) -> Recognised:
     """A file whose pixels cannot be found is stored like any other."""
     format = ""
     with suppress(HipviewerError):
+        if path.suffix == ".img" and (header := path.with_suffix(".hdr")).is_file():
+            with failures_explained(path, "analyze"):
+                return Recognised(_if_codable(_nifti_layout(header, is_pair=True), size))
         format = format_of(path)
         with failures_explained(path, format):
             if format == "dicom" and _is_cheap_to_parse(path, size):
@@ -148,7 +151,8 @@ def _place(file: DicomFile) -> tuple[str, float]:
     return "xyz"[np.abs(normal).argmax()], position if math.isfinite(position) else 0
 
 
-def _nifti_layout(path: Path) -> Layout:
+def _nifti_layout(path: Path, *, is_pair: bool = False) -> Layout:
+    """For a pair, as Analyze has too, `path` is the header and the layout is that of the file beside it."""
     import nibabel
 
     with path.open("rb") as file:
@@ -157,11 +161,11 @@ def _nifti_layout(path: Path) -> Layout:
         if is_gzipped:
             file.seek(0)
             start = gzip.GzipFile(fileobj=file).read(544)
-    kind = nibabel.Nifti2Header if start[4:7] == b"n+2" else nibabel.Nifti1Header
+    kind = nibabel.Nifti2Header if start[4:7] in (b"n+2", b"ni2") else nibabel.Nifti1Header
     header = kind(start[: kind.sizeof_hdr], check=False)
     columns, rows, *others = map(int, (*header.get_data_shape(), 1))
     form = StackForm(type=header.get_data_dtype().str, frames=math.prod(others), rows=rows, columns=columns)
-    offset = max(int(header.get_data_offset()), kind.single_vox_offset)
+    offset = max(int(header.get_data_offset()), 0 if is_pair else kind.single_vox_offset)
     return Layout(packing=GZIP if is_gzipped else NATIVE, form=form, offset=offset)
 
 

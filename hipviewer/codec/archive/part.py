@@ -16,19 +16,19 @@ import numpy as np
 
 from hipviewer.codec.archive.entries import Extent, joined
 from hipviewer.codec.archive.recipes import write_deflate, write_jpeg, write_runs
-from hipviewer.codec.archive.samples import StackForm, decode_samples
+from hipviewer.codec.archive.samples import CodedSamples, StackForm, decode_samples
 from hipviewer.codec.container import Cursor, Unreadable, sized
 from hipviewer.parallel import map_chunks
 from hipviewer.progress import Progress
 
-VERSION = 1
+VERSION = 2
 MAX_PART_BYTES = 256 << 20
 Span = list[Any]
 """Its kind, how many bytes it gives, and then what the kind needs. docs/hipa-format.md lists the kinds."""
 
 
 @dataclass(kw_only=True)
-class Section:
+class CodedSection:
     """Extents that share a stack, or have none. `packed` goes through xz with the part's other headers."""
 
     extents: Sequence[Extent]
@@ -48,7 +48,7 @@ def xz(content: bytes, preset: int = 6) -> bytes:
     )
 
 
-def join_sections(sections: Sequence[Section], content: Sequence[bytes]) -> bytes:
+def join_sections(sections: Sequence[CodedSection], content: Sequence[bytes]) -> bytes:
     """A part. `content` is its extents' bytes."""
     table = {
         "version": VERSION,
@@ -98,7 +98,8 @@ def decode_part(part: bytes, progress: Progress) -> list[tuple[Extent, memoryvie
             samples = np.empty((0, 0, 0), np.uint8)
             if stack := section["stack"]:
                 palette, content = packed.take(stack.pop("palette")), stored.take(stack.pop("bytes"))
-                samples = decode_samples(palette, content, StackForm(**stack), progress)
+                coded = CodedSamples(palette, content, stack.pop("low", 0), stack.pop("counted", False))
+                samples = decode_samples(coded, StackForm(**stack), progress)
             writers = [_writer(span, samples, packed, stored) for span in section["spans"]]
             pieces += map_chunks(lambda write: write(), writers)
     if _digest(pieces) != table.get("sha256"):

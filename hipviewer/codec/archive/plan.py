@@ -19,7 +19,7 @@ _MAX_PART_FILES = 1000
 
 
 @dataclass(frozen=True)
-class Cut:
+class FileCut:
     """An extent of a file, and the frames that lie in it."""
 
     source: SourceFile
@@ -36,7 +36,7 @@ class Cut:
 class PlannedSection:
     """Cuts whose frames make one stack; or one cut of deflate `blocks`; or one cut of no pixels."""
 
-    cuts: list[Cut]
+    cuts: list[FileCut]
     blocks: DeflateBlocks | None = None
 
     @property
@@ -77,11 +77,11 @@ def plan_parts(sources: Iterable[SourceFile]) -> Iterator[list[PlannedSection]]:
 def _plain_sections(sources: Iterable[SourceFile], start: int = 0) -> Iterator[PlannedSection]:
     for source in sources:
         for offset in range(start, max(source.entry.size, 1), PART_BYTES):
-            yield PlannedSection([Cut(source, offset, min(PART_BYTES, source.entry.size - offset))])
+            yield PlannedSection([FileCut(source, offset, min(PART_BYTES, source.entry.size - offset))])
 
 
 def _stack_sections(sources: Iterable[SourceFile]) -> Iterator[PlannedSection]:
-    cuts: list[Cut] = []
+    cuts: list[FileCut] = []
     frames = size = 0
     for source in sources:
         layout = source.layout
@@ -108,22 +108,22 @@ def _frames_at_once(layout: Layout) -> int:
     return max(_STACK_PIXELS // pixels, deep, 1)
 
 
-def _frame_cuts(source: SourceFile, layout: Layout, most: int) -> Iterator[Cut]:
+def _frame_cuts(source: SourceFile, layout: Layout, most: int) -> Iterator[FileCut]:
     """The first takes the header too, and the last whatever follows the pixels."""
     count = layout.form.frames
     for span in spans(count, most):
         start = layout.frame_extent(span.start)[0] if span.start else 0
         end = layout.frame_extent(span.stop)[0] if span.stop < count else source.entry.size
-        yield Cut(source, start, end - start, range(span.start, span.stop))
+        yield FileCut(source, start, end - start, range(span.start, span.stop))
 
 
 def _gzip_sections(source: SourceFile) -> Iterator[PlannedSection]:
     """The header, the blocks of the first member, and the rest as it is."""
     done = _gzip_header_size(source.read(0, min(source.entry.size, 1 << 17)))
-    yield PlannedSection([Cut(source, 0, done)])
+    yield PlannedSection([FileCut(source, 0, done)])
     with reading(source.path), source.path.open("rb") as file:
         for blocks in read_deflate(file, done, PART_BYTES):
-            yield PlannedSection([Cut(source, blocks.offset, len(blocks.stream))], blocks)
+            yield PlannedSection([FileCut(source, blocks.offset, len(blocks.stream))], blocks)
             done = blocks.offset + len(blocks.stream)
     yield from _plain_sections([source], done)
 

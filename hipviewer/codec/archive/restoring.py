@@ -256,7 +256,7 @@ def _content(entry: ArchiveEntry, pieces: Iterable[Piece]) -> Iterator[memoryvie
 
 
 @dataclass(frozen=True)
-class _Job:
+class _ReadPart:
     extents: list[Extent]
     part: bytes | None
     size: int
@@ -268,7 +268,7 @@ def _files(
 ) -> Iterator[tuple[ArchiveEntry, Iterator[Piece]]]:
     """Each chosen file and folder, with its pieces as they are decoded."""
 
-    def jobs() -> Iterator[_Job]:
+    def jobs() -> Iterator[_ReadPart]:
         done = 0.0
         for number, extents in _chosen_parts(reader, only, report):
             part, size = None, 0
@@ -276,9 +276,9 @@ def _files(
                 content = reader.part(number)
                 part, size = content, working_size(content)
             done = max(done, reader.share_through(number))
-            yield _Job(extents, part, size, done)
+            yield _ReadPart(extents, part, size, done)
 
-    def decode(job: _Job) -> tuple[list[Piece], float]:
+    def decode(job: _ReadPart) -> tuple[list[Piece], float]:
         decoded: dict[Extent, memoryview] = {}
         try:
             decoded = dict(decode_part(job.part, progress.quiet())) if job.part else {}

@@ -3,15 +3,15 @@
 import struct
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from hipviewer.codec.archive.layouts import NATIVE, RLE, Layout
-from hipviewer.codec.archive.part import Section, Span, decode_part, join_sections, xz
+from hipviewer.codec.archive.part import CodedSection, Span, decode_part, join_sections, xz
 from hipviewer.codec.archive.plan import PlannedSection
 from hipviewer.codec.archive.recipes import DeflateBlocks, jpeg_recipe, runs_recipe, write_jpeg
-from hipviewer.codec.archive.samples import MAX_STACK_PIXELS, StackForm, encode_samples, has_few_levels
+from hipviewer.codec.archive.samples import MAX_STACK_PIXELS, StackForm, encode_samples
 from hipviewer.codec.container import Unreadable
 from hipviewer.codec.stack.self_test import check_arithmetic
 from hipviewer.errors import FileError, HipviewerError
@@ -52,8 +52,8 @@ def _decodes_to(part: bytes, wanted: Sequence[bytes], progress: Progress) -> boo
         return False
 
 
-def _plain(planned: PlannedSection, contents: Sequence[bytes]) -> Section:
-    section = Section(extents=[cut.extent for cut in planned.cuts])
+def _plain(planned: PlannedSection, contents: Sequence[bytes]) -> CodedSection:
+    section = CodedSection(extents=[cut.extent for cut in planned.cuts])
     for content in contents:
         if len(content) > _PROBE_BYTES and not _is_compressible(content):
             section.spans.append(["stored", len(content)])
@@ -68,7 +68,7 @@ def _is_compressible(content: bytes) -> bool:
     return sum(len(zlib.compress(probe, 1)) for probe in probes) < 0.97 * sum(map(len, probes))
 
 
-def _pack(section: Section, spans: list[Span], content: bytes) -> None:
+def _pack(section: CodedSection, spans: list[Span], content: bytes) -> None:
     if content:
         section.packed.append(content)
         spans.append(["packed", len(content)])
@@ -76,11 +76,11 @@ def _pack(section: Section, spans: list[Span], content: bytes) -> None:
 
 def _with_pixels_coded(
     planned: PlannedSection, contents: Sequence[bytes], progress: Progress
-) -> Section | None:
+) -> CodedSection | None:
     layout = planned.cuts[0].source.layout
     if layout is None or not (planned.blocks or planned.cuts[0].frames):
         return None
-    section = Section(extents=[cut.extent for cut in planned.cuts])
+    section = CodedSection(extents=[cut.extent for cut in planned.cuts])
     try:
         if planned.blocks:
             _code_blocks(section, planned.blocks, layout, progress)
@@ -98,18 +98,20 @@ def _with_pixels_coded(
 
 
 def _add_stack(
-    section: Section, samples: np.ndarray, form: StackForm, wanted: slice, progress: Progress
+    section: CodedSection, samples: np.ndarray, form: StackForm, wanted: slice, progress: Progress
 ) -> None:
-    if not has_few_levels(samples.reshape(-1)[wanted]):
-        raise Unreadable
-    palette, content = encode_samples(samples, form, wanted, progress)
-    section.stack = form.to_json() | {"palette": len(palette), "bytes": len(content)}
-    section.packed.insert(0, palette)
-    section.stored.append(content)
+    coded = encode_samples(samples, form, wanted, progress)
+    section.stack = asdict(form) | {"palette": len(coded.palette), "bytes": len(coded.content)}
+    if coded.low_bytes:
+        section.stack["low"] = coded.low_bytes
+    if coded.is_counted:
+        section.stack["counted"] = True
+    section.packed.insert(0, coded.palette)
+    section.stored.append(coded.content)
 
 
 def _code_frames(
-    section: Section, planned: PlannedSection, contents: Sequence[bytes], progress: Progress
+    section: CodedSection, planned: PlannedSection, contents: Sequence[bytes], progress: Progress
 ) -> None:
     first = planned.cuts[0].source.layout
     assert first is not None
@@ -163,7 +165,7 @@ def _jpeg_spans(frame: np.ndarray, index: int, fragment: bytes) -> list[tuple[in
     return [(start, ["jpeg", len(scan), len(recipe), index], recipe)]
 
 
-def _code_blocks(section: Section, blocks: DeflateBlocks, layout: Layout, progress: Progress) -> None:
+def _code_blocks(section: CodedSection, blocks: DeflateBlocks, layout: Layout, progress: Progress) -> None:
     """Blocks begin and end anywhere, so the first and last slice of their stack are only partly wanted."""
     form, size = layout.form, np.dtype(layout.form.type).itemsize
     first = max(-((layout.offset - blocks.position) // size), 0)

@@ -123,9 +123,8 @@ def _directions(moments: np.ndarray, gradients: np.ndarray, count: int) -> np.nd
     `gradients` is (blocks, 2, taps), for each block's halves. What the halves share is not noise.
     """
     variances, axes = np.linalg.eigh(moments)
-    whitening = axes / np.sqrt(
-        variances.clip(_RIDGE)
-    )  # rounding can leave one below 0, and NaN differs by processor
+    # Rounding can leave a variance below 0, and NaN differs by processor.
+    whitening = axes / np.sqrt(variances.clip(_RIDGE))
     upper, lower = gradients[:, 0] @ whitening, gradients[:, 1] @ whitening
     shared, directions = np.linalg.eigh(upper.T @ lower + lower.T @ upper)
     strengths = (shared[::-1][:count] / max(shared[-1], 1e-12)).clip(1e-3, 1)

@@ -98,3 +98,23 @@ def span_kinds(archive):
         parts = [container.read(name) for name in container.namelist() if name.startswith("part-")]
     tables = [json.loads(lzma.decompress(Cursor(part).sized())) for part in parts]
     return {span[0] for table in tables for section in table["sections"] for span in section["spans"]}
+
+
+def processed_mammogram(shape=(264, 296), seed=0, gains=(1.6, 1.5)):
+    """Noisy counts, their logarithms sharpened by a pyramid, a display curve, and a blank strip."""
+    random = np.random.default_rng(seed)
+    anatomy = ndimage.gaussian_filter(random.normal(size=shape), 12)
+    counts = np.rint(340 + 12 * anatomy / anatomy.std() + random.normal(0, 6, shape))
+    tones = 2.3 * np.rint(-2000 * np.log(counts / 340))
+
+    def smoothed(values, spacing):
+        kept = np.zeros(shape)
+        kept[::spacing, 1::spacing] = ndimage.uniform_filter(values, spacing + 1)[::spacing, 1::spacing]
+        tent = 1 - np.abs(np.arange(1 - spacing, spacing)) / spacing
+        return ndimage.convolve(kept, np.outer(tent, tent), mode="constant")
+
+    half = smoothed(tones, 2)
+    places = np.rint(tones + (gains[0] - 1) * half + (gains[1] - gains[0]) * smoothed(half, 4))
+    values = 16 * np.rint(2000 + 2000 * np.tanh(places / 1500))
+    values[:, -20:] = 0
+    return values.astype(np.uint16)

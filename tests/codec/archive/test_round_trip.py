@@ -25,6 +25,7 @@ from tests.codec.archive.folders import (
 )
 
 SIGNED = tissue().astype(np.int16) - 1000
+REALS = tissue() * np.random.default_rng(0).normal(1, 0.001, SIGNED.shape)
 CODED = {
     "implicit": (lambda: series(1, uid.ImplicitVRLittleEndian), "samples"),
     "big-endian": (lambda: series(1, uid.ExplicitVRBigEndian), "samples"),
@@ -43,6 +44,12 @@ CODED = {
     "NIfTI, big-endian": (lambda: {"a.nii": nifti(SIGNED, ">")}, "samples"),
     "NIfTI, float": (
         lambda: {"a.nii": nifti(np.where(SIGNED > 900, np.nan, SIGNED // 8 / 3).astype("f4"))},
+        "samples",
+    ),
+    "NIfTI, reals": (lambda: {"a.nii": nifti(REALS.astype("f4"), ">")}, "samples"),
+    "NIfTI, doubles": (lambda: {"a.nii.gz": gzipped(nifti(REALS))}, "deflate"),
+    "NIfTI, a pair": (
+        lambda: {"a.hdr": nifti(SIGNED)[:108] + bytes(240), "a.img": SIGNED.tobytes()},
         "samples",
     ),
     "NIfTI, 32 bits": (lambda: {"a.nii.gz": gzipped(nifti(SIGNED.astype("i4") // 8 * 70_000))}, "deflate"),
@@ -75,7 +82,7 @@ def test_whatever_cannot_be_coded_is_kept_as_it_is(tmp_path):
         "cut.dcm": whole[:-999],
         "garbled.dcm": dicom(tissue(), uid.RLELossless)[:-3000] + bytes(3000),
         "cut.nii.gz": volume[:900],
-        "reals.nii": nifti(np.random.default_rng(0).normal(size=(4, 20, 20))),
+        "noise.nii": nifti(np.random.default_rng(0).integers(0, 1 << 31, (4, 20, 20), np.int32)),
     }
     assert round_trip(tmp_path, files) == {"packed", "stored"}
 

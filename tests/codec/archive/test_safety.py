@@ -49,7 +49,7 @@ def without(prefix):
 def test_it_is_a_zip_that_says_what_it_holds(archive):
     with zipfile.ZipFile(archive) as container:
         assert container.testzip() is None
-        assert json.loads(container.read("hipa.json")) == {"format": "hipa", "version": 1}
+        assert json.loads(container.read("hipa.json")) == {"format": "hipa", "version": 2}
         assert b"identifies patients" in container.read("README.txt")
 
 
@@ -125,7 +125,7 @@ def test_other_and_newer_files_are_refused(tmp_path, monkeypatch):
     with pytest.raises(FileError, match=r"not a \.hipa archive"):
         check_archive(__file__)
     with monkeypatch.context() as patch:
-        patch.setattr(members, "VERSION", 2)
+        patch.setattr(members, "VERSION", 3)
         archive_folder(write_folder(tmp_path / "in", {"a": b"a"}), tmp_path / "a.hipa")
     with pytest.raises(FileError, match="newer hipviewer"):
         check_archive(tmp_path / "a.hipa")
