@@ -3,7 +3,7 @@
 import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QGridLayout, QSizePolicy
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from hipviewer.figures.colour_scale import ColourScale
 from hipviewer.figures.state_colours import STATE_COLOURS
@@ -12,6 +12,7 @@ from hipviewer.gui.widgets.controls import (
     Choice,
     ElidedLabel,
     Label,
+    arrange,
     arrange_grid,
     button,
     check_box,
@@ -22,7 +23,6 @@ from hipviewer.gui.widgets.figure_frame import Note
 from hipviewer.gui.widgets.image.links import Camera
 from hipviewer.gui.widgets.image.raster import label_colours
 from hipviewer.gui.widgets.image.view import ImageView
-from hipviewer.gui.widgets.panel import Section
 from hipviewer.gui.widgets.tabs import LazyTab
 from hipviewer.model.settings import MAX_LEVELS
 
@@ -45,18 +45,18 @@ class _SmallView(ImageView):
         self.enlarged.emit()
 
 
-class CasePane(Section):
+class CasePane(QWidget):
     def __init__(self, selected: CaseSelection) -> None:
-        super().__init__("Case")
+        super().__init__()
         self._selected = selected
-        self.view = self.add("", _SmallView(contrast=selected.contrast))
+        self.view = _SmallView(contrast=selected.contrast)
         # The picture gives way on a short screen, so that all beneath it stays in sight.
         self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.view.setMinimumHeight(_PICTURE_HEIGHTS[0])
         self.view.setMaximumHeight(_PICTURE_HEIGHTS[1])
         self.view.enlarged.connect(selected.why_wanted)
         self.view.stepped.connect(selected.step)
-        self.file, self.facts = self.add("", ElidedLabel(role="muted")), self.add("", Note(wrap=True))
+        self.file, self.facts = ElidedLabel(role="muted"), Note(wrap=True)
         tip = "Evidence is orange for the positive class and blue against it. Novelty is bright where it is odd."
         self.overlay = check_box("Evidence", tip=tip)
         self.overlay.toggled.connect(lambda: selected.changed.emit())
@@ -64,7 +64,10 @@ class CasePane(Section):
         self.why = button("Why", selected.why_wanted.emit, tip=tip)
         tip = "Show it on the Data page, and in its mammogram"
         self.locate = tool_button("image-search-outline", tip, selected.show_in_data)
-        self.add("", row(self.overlay, None, self.why, self.locate))
+        controls = row(self.overlay, None, self.why, self.locate)
+        parts = Label("Case", "heading"), self.view, self.file, self.facts, controls
+        arrange(layout := QVBoxLayout(self), *parts, stretch=self.view, spacing=6)
+        layout.addStretch(0)
 
     def refresh(self, novelty: bool) -> None:
         selected, roi = self._selected, self._selected.explained

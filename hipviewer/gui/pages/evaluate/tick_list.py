@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem
 
 from hipviewer.gui.widgets.controls import plain_tip
 
-_SPACING = 3
+_SPACING = 2
 
 
 class TickList(QListWidget):
@@ -23,6 +23,7 @@ class TickList(QListWidget):
         self.setWordWrap(True)
         self.setTextElideMode(Qt.TextElideMode.ElideNone)
         self.setSpacing(_SPACING)
+        self.setStyleSheet("::item { padding: 1px 0; }")  # a line of text is lower than its tick box
         self.setSelectionMode(QListWidget.SelectionMode.NoSelection)
 
     def ticked(self) -> tuple[Any, ...]:
