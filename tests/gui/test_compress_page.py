@@ -57,7 +57,7 @@ def test_the_slider_moves_every_pane_and_each_shows_what_was_decoded(user, page,
     content = compress(trained_model, stored, bpp=page.images.rate)
     assert np.array_equal(views(page)["HIP"].pixels, decompress(trained_model, content))
     assert page.images.grid.shown[1].caption.text().startswith(f"{len(content):,} B")
-    assert "Simulated" in views(page)["Original"].note
+    assert all("Simulated" in view.note for view in views(page).values())
 
 
 def test_zoom_and_window_are_linked(user, page):
@@ -80,6 +80,7 @@ def test_the_views(user, page, qtbot):
     assert "bits per pixel" in views(page)["Where HIP spends its bits"].describe(3, 3)
     user.click("Split line")
     assert len(grid.shown) == 1 and grid.shown[0].view.split == 0.5
+    assert "Simulated" in views(page)["Original  |  HIP"].note
     user.click("Flicker")
     qtbot.waitUntil(lambda: "HIP" in views(page) and views(page)["HIP"].split == 0)
     user.go("data")

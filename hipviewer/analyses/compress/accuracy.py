@@ -1,14 +1,29 @@
 """Measuring a model's accuracy on images and on their compressed copies: the AUC of ROIs, the FROC of mammograms."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from hipviewer.analyses.compress.comparison import each_image, evenly
+from hipviewer.analyses.compress.auc import (
+    LOWEST_SCORE,
+    JudgedRois,
+    PairedAuc,
+    has_both_classes,
+    tested,
+    truth_of,
+)
+from hipviewer.analyses.compress.comparison import (
+    ImageComparison,
+    each_image,
+    evenly,
+    unmeasured,
+    with_standing,
+)
 from hipviewer.analyses.compress.image import CodecTestImage
 from hipviewer.analyses.compress.noninferiority import (
     AUC,
@@ -32,11 +47,8 @@ from hipviewer.model.scanning import positive_index
 from hipviewer.model.training_set import ImageHashes
 from hipviewer.progress import Progress
 from hipviewer.spelling import counted
-from hipviewer.stats.classes import class_key
 from hipviewer.stats.froc import MEAN_RATES, Froc, froc, match, paired_froc_test
-from hipviewer.stats.intervals import Interval, PairedTest, class_patients, paired_test
-from hipviewer.stats.roc import Undefined, roc_curve
-from hipviewer.stats.splits import patient_codes
+from hipviewer.stats.intervals import PairedTest, class_patients
 from hipviewer.stats.standing import Standing
 
 Trial = tuple[str, float]
@@ -44,88 +56,70 @@ Trial = tuple[str, float]
 Accuracies = tuple[list[Accuracy], Standing, list[str]]
 """With notes on what was left out."""
 _MIN_OF_EACH_CLASS = 2
-_LOWEST_SCORE = -1e9
 _NOTHING = Marks(np.empty((0, 2)), np.empty(0))
 _NO_MARKS = Scan(_NOTHING, _NOTHING, np.empty((0, 0)), (0, 0))
 """For a copy in which no breast can be found."""
 
 
 class _ScoredRoi(NamedTuple):
-    """`sizes` and `scores` are of the original, and then of each trial."""
+    """`sizes` and `scores` have one for each trial."""
 
-    roi: Roi
+    original: ImageComparison
+    hashes: ImageHashes
+    raw_size: float
     sizes: list[float]
     scores: list[float]
-    hashes: ImageHashes
-    simulated: bool
-    was_lossy: bool
 
 
 def accuracy_on_rois(
     model: Model, dataset: Dataset, trials: Sequence[Trial], limit: int | None, progress: Progress
 ) -> Accuracies:
-    positive = class_key(model.classes[positive_index(model)])
-
-    def truth_of(rois: Sequence[Roi]) -> np.ndarray:
-        return np.array([class_key(roi.label) == positive for roi in rois], bool)
-
-    def has_both_classes(rois: Sequence[Roi]) -> bool:
-        return np.bincount(truth_of(rois), minlength=2).min() >= _MIN_OF_EACH_CLASS
-
-    def score(image: CodecTestImage, part: Progress) -> _ScoredRoi:
-        sizes, parts = [image.benchmark.raw_size], [image.scored_part(image.image)]
-        for index, (codec, ratio) in enumerate(trials):
-            part.check()
-            size, decoded = image.benchmark.near_ratio(codec, ratio, part.step(index, len(trials)))
-            sizes.append(size)
-            parts.append(image.scored_part(replace(image.image, pixels=decoded.to_image().pixels)))
-        scores = image.scores(parts)
-        if math.isnan(scores[0]):
-            raise FileError(image.roi.path, "cannot be scored by this model.")
-        return _ScoredRoi(image.roi, sizes, scores, image.hashes, image.image.simulated, image.image.lossy)
-
+    positive = model.classes[positive_index(model)]
     rois = evenly([roi for roi in dataset.included if roi.label], limit)
     refusal = FileError(
         dataset.source,
         f"needs ROIs labelled '{positive}' and others, or mammograms with boxes, to measure accuracy.",
     )
-    if not has_both_classes(rois):
+    if not has_both_classes(truth_of([roi.label for roi in rois], positive), _MIN_OF_EACH_CLASS):
         raise refusal
     facts, _ = each_image(model, rois, lambda image, _: image.facts, progress.part(0, 0.02))
     notes = list(model.inputs.check(facts))
-    scored, skipped = each_image(model, rois, score, progress.part(0.02, 1))
-    overlap = model.training_set.overlap(
-        [each.roi.patient for each in scored], [each.hashes for each in scored]
+    scored, skipped = each_image(model, rois, partial(_score_copies, trials), progress.part(0.02, 1))
+    originals = with_standing(model, [each.original for each in scored], [each.hashes for each in scored])
+    judged = JudgedRois.among(
+        originals, positive, _MIN_OF_EACH_CLASS, synthetic_training=model.record.synthetic
     )
-    used = np.flatnonzero(~overlap.trained_on)
-    if not has_both_classes([scored[index].roi for index in used]):
-        used = np.arange(len(scored))
-    kept = [scored[index] for index in used]
-    if not has_both_classes([each.roi for each in kept]):
+    if judged is None:
         raise refusal
-    if len(kept) < len(scored):
-        notes.append(f"Left out as training data: {counted(len(scored) - len(kept), 'ROI')}.")
-    if lossy := sum(each.was_lossy for each in kept):
+    kept = [scored[index] for index in judged.indices]
+    if judged.left_out:
+        notes.append(f"Left out as training data: {counted(judged.left_out, 'ROI')}.")
+    if lossy := sum(each.original.was_lossy for each in kept):
         notes.append(f"Already lossy before this, which makes more loss look safer: {counted(lossy, 'ROI')}.")
     if skipped:
         notes.append(
             f"Left out as unusable: {len(skipped):,}, such as {skipped[0].file}, which {skipped[0].reason}"
         )
-    standing = Standing(
-        total=len(kept),
-        trained_on=int(overlap.trained_on[used].sum()),
-        unverified=tuple(filter(None, dict.fromkeys(overlap.unverified[used]))),
-        noun="ROI",
-        simulated=dataset.simulated or any(each.simulated for each in kept),
-        synthetic_training=model.record.synthetic,
+    ratios = sum(each.raw_size for each in kept) / np.sum([each.sizes for each in kept], axis=0)
+    reached = [(codec, ratio) for (codec, _), ratio in zip(trials, ratios, strict=True)]
+    accuracy = _auc(judged.auc, np.array([each.scores for each in kept]).T, reached, "ROIs")
+    return (
+        [accuracy],
+        replace(judged.standing, simulated=dataset.simulated or judged.standing.simulated),
+        notes,
     )
-    sizes, scores = np.sum([each.sizes for each in kept], axis=0), np.array([each.scores for each in kept]).T
-    reached = [(codec, sizes[0] / size) for (codec, _), size in zip(trials, sizes[1:], strict=True)]
-    truth, patients = (
-        truth_of([each.roi for each in kept]),
-        patient_codes([each.roi.patient for each in kept]),
-    )
-    return [_auc(truth, scores, patients, reached, "ROIs")], standing, notes
+
+
+def _score_copies(trials: Sequence[Trial], image: CodecTestImage, progress: Progress) -> _ScoredRoi:
+    original, sizes, parts = unmeasured(image), list[float](), list[Image]()
+    if math.isnan(original.score):
+        raise FileError(image.roi.path, "cannot be scored by this model.")
+    for index, (codec, ratio) in enumerate(trials):
+        progress.check()
+        size, decoded = image.benchmark.near_ratio(codec, ratio, progress.step(index, len(trials)))
+        sizes.append(size)
+        parts.append(image.scored_part(replace(image.image, pixels=decoded.to_image().pixels)))
+    return _ScoredRoi(original, image.hashes, image.benchmark.raw_size, sizes, image.scores(parts))
 
 
 def accuracy_on_mammograms(
@@ -148,7 +142,7 @@ def accuracy_on_mammograms(
         for image in scans.judged:
             scan = found.get(image.name, _NO_MARKS)
             marks.append(match(scan.marks.places, scan.marks.scores, image.findings))
-            best = float(scan.marks.scores.max(initial=_LOWEST_SCORE))
+            best = float(scan.marks.scores.max(initial=LOWEST_SCORE))
             scores.append(best if scan.probability is None else scan.probability)
         return froc(marks, patients, progress=progress.quiet()), scores
 
@@ -173,7 +167,7 @@ def accuracy_on_mammograms(
     (original, *curves), scores = zip(*judged, strict=True)
     step = 1 / (original.findings * len(original.at_rates[MEAN_RATES]))
     changes = [
-        _change(trial, curve.mean - original.mean, partial(paired_froc_test, curve, original), step)
+        _change(trial, tested(curve.mean - original.mean, partial(paired_froc_test, curve, original)), step)
         for trial, curve in zip(reached, curves, strict=True)
     ]
     cases = f"{counted(original.findings, 'finding')} on {counted(original.images, 'mammogram')}"
@@ -188,7 +182,7 @@ def accuracy_on_mammograms(
     ]
     truth = np.array([bool(image.findings) for image in scans.judged])
     if min(class_patients(truth, patients)) >= MIN_PATIENTS:
-        accuracies.append(_auc(truth, np.array(scores), patients, reached, "mammograms"))
+        accuracies.append(_auc(PairedAuc.of(truth, scores[0], patients), scores[1:], reached, "mammograms"))
     return accuracies, scans.standing, notes
 
 
@@ -214,33 +208,23 @@ def _read_compressed(
     return as_described(row, replace(stored.to_image(), pixels=decoded.to_image().pixels))
 
 
-def _auc(
-    truth: np.ndarray, scores: np.ndarray, patients: np.ndarray | None, reached: Sequence[Trial], noun: str
-) -> Accuracy:
-    """`scores` has a row for the originals, and then one for each trial."""
-    original = roc_curve(truth, scores[0])
-    people = min(class_patients(truth, patients))
+def _auc(paired: PairedAuc, scores: Iterable[ArrayLike], reached: Sequence[Trial], noun: str) -> Accuracy:
+    """`scores` has a row for each trial."""
+    original, people = paired.original, min(class_patients(paired.truth, paired.patients))
     # Classes that lie wholly apart hide any change that is smaller than a whole patient's.
     step = 1 / people if original.auc == 1 else 1 / (original.positive_count * original.negative_count)
-    changes = []
-    for trial, row in zip(reached, np.nan_to_num(scores[1:], nan=_LOWEST_SCORE), strict=True):
-        if row.min() == row.max():  # so little is left of the images that they all look alike
-            changes.append(AccuracyChange(trial[0], float(trial[1]), 0.5 - original.auc, math.nan, math.nan))
-            continue
-        curve = roc_curve(truth, row)
-        test = partial(paired_test, curve, original, patients)
-        changes.append(_change(trial, curve.auc - original.auc, test, step))
-    cases = f"{truth.sum():,} positive and {(~truth).sum():,} other {noun}"
-    return Accuracy(measure=AUC, original=original.auc, cases=cases, patients=people, changes=tuple(changes))
+    changes = tuple(
+        _change(trial, paired.test(row), step) for trial, row in zip(reached, scores, strict=True)
+    )
+    return Accuracy(
+        measure=AUC, original=original.auc, cases=paired.cases(noun), patients=people, changes=changes
+    )
 
 
-def _change(trial: Trial, change: float, test: Callable[[], PairedTest], step: float) -> AccuracyChange:
+def _change(trial: Trial, test: PairedTest, step: float) -> AccuracyChange:
     """`step` is the least change that could have been seen."""
-    try:
-        interval = test().interval
-    except Undefined:
-        interval = Interval(math.nan, math.nan)
-    if interval.low == interval.high:
+    change, low, high = test.difference, test.interval.low, test.interval.high
+    if low == high:
         # A CI of no width would prove any margin. By the rule of three, seeing no event still allows three.
-        interval = Interval(change - 3 * step, change + 3 * step)
-    return AccuracyChange(trial[0], float(trial[1]), change, interval.low, interval.high)
+        low, high = change - 3 * step, change + 3 * step
+    return AccuracyChange(trial[0], float(trial[1]), change, low, high)

@@ -189,19 +189,8 @@ def measure_image(
     in_sample: bool = True,
 ) -> Measured:
     """The first of `names` is the model's own. It publishes after each rate, since a mammogram takes minutes."""
-    benchmark, original = image.benchmark, image.image
-    found = ImageComparison(
-        name=image.roi.file,
-        pixels=original.pixels.size,
-        peak=benchmark.peak,
-        lossy=dict.fromkeys(names, ()),
-        score=image.scores([image.scored_part(original)])[0],
-        label=image.roi.label,
-        patient=image.roi.patient,
-        was_lossy=original.lossy,
-        simulated=original.simulated,
-        is_mammogram=image.is_mammogram,
-    )
+    benchmark = image.benchmark
+    found = replace(unmeasured(image), lossy=dict.fromkeys(names, ()))
     rounds = [(rate, names) for rate in rates]
     if len(names) > 1:  # the others get one rate more, so that their curves reach the model's least error
         rounds.append((2 * rates[-1], names[1:]))
@@ -228,15 +217,37 @@ def measure_image(
     return Measured(found, image.facts, image.hashes, in_sample)
 
 
+def unmeasured(image: CodecTestImage) -> ImageComparison:
+    """What is known of an image before any codec has run."""
+    original = image.image
+    return ImageComparison(
+        name=image.roi.file,
+        pixels=original.pixels.size,
+        peak=image.benchmark.peak,
+        score=image.scores([image.scored_part(original)])[0],
+        label=image.roi.label,
+        patient=image.roi.patient,
+        was_lossy=original.lossy,
+        simulated=original.simulated,
+        is_mammogram=image.is_mammogram,
+    )
+
+
+def with_standing(
+    model: Model, images: Sequence[ImageComparison], hashes: Sequence[ImageHashes]
+) -> tuple[ImageComparison, ...]:
+    """Each with its standing to the model's training data."""
+    overlap = model.training_set.overlap([image.patient for image in images], hashes)
+    standings = zip(images, overlap.trained_on.tolist(), overlap.unverified, strict=True)
+    return tuple(replace(image, trained_on=seen, unverified=doubt) for image, seen, doubt in standings)
+
+
 def comparison_of(
     model: Model, measured: Sequence[Measured], rates: Sequence[float], skipped: Iterable[Skipped] = ()
 ) -> CodecComparison:
     """With each image's standing to the training data, and with no scores where `score` would refuse."""
     images, facts, hashes, in_sample = zip(*measured, strict=True)
-    overlap = model.training_set.overlap([image.patient for image in images], hashes)
-    standings = zip(images, overlap.trained_on.tolist(), overlap.unverified, strict=True)
-    images = tuple(replace(image, trained_on=seen, unverified=doubt) for image, seen, doubt in standings)
-    unscored = ""
+    images, unscored = with_standing(model, images, hashes), ""
     try:
         model.inputs.check(facts)
     except HipviewerError as refusal:

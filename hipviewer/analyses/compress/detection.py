@@ -1,23 +1,18 @@
 """What compression does to the detector, at the rates of a comparison. `safe_loss` tests it against a margin."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from hipviewer.analyses.compress.comparison import CodecComparison, ImageComparison
+from hipviewer.analyses.compress.auc import JudgedRois
+from hipviewer.analyses.compress.comparison import CodecComparison
 from hipviewer.analyses.compress.figures import by_rate, mean_size, size_plot
 from hipviewer.codec.benchmark import CODECS, FileMeasure
 from hipviewer.figures.plot import Cell, Guide, Plot, Points, Table
-from hipviewer.stats.classes import class_key
-from hipviewer.stats.intervals import Interval, PairedTest, paired_test
-from hipviewer.stats.roc import Undefined, roc_curve
-from hipviewer.stats.splits import patient_codes
-from hipviewer.stats.standing import Standing
+from hipviewer.stats.intervals import PairedTest
 
 _MIN_OF_EACH_CLASS = 3
-_NO_TEST = PairedTest(math.nan, Interval(math.nan, math.nan), math.nan, math.nan)
 
 
 def detection_figures(
@@ -44,41 +39,21 @@ def detection_figures(
 
 
 def _auc_figures(comparison: CodecComparison, synthetic_training: bool) -> list[Plot | Table]:
-    """Of the ROIs that the model was not trained on, if they are enough."""
-
-    def truth_of(images: Sequence[ImageComparison]) -> np.ndarray:
-        return np.array(
-            [class_key(image.label) == class_key(comparison.positive or "") for image in images], bool
-        )
-
-    everything = [*comparison.images, *comparison.beyond_sample]
-    scored = [image for image in everything if image.label and math.isfinite(image.score)]
-    for images in ([image for image in scored if not image.trained_on], scored):
-        truth = truth_of(images)
-        if min(truth.sum(), (~truth).sum()) >= _MIN_OF_EACH_CLASS:
-            break
-    else:
+    everything, positive = [*comparison.images, *comparison.beyond_sample], comparison.positive or ""
+    judged = JudgedRois.among(everything, positive, _MIN_OF_EACH_CLASS, synthetic_training=synthetic_training)
+    if judged is None:
         return []
-    standing = Standing(
-        total=len(images),
-        trained_on=sum(image.trained_on for image in images),
-        unverified=tuple(dict.fromkeys(image.unverified for image in images if image.unverified)),
-        noun="ROI",
-        simulated=any(image.simulated for image in images),
-        synthetic_training=synthetic_training,
+    images, standing, original = (
+        [everything[index] for index in judged.indices],
+        judged.standing,
+        judged.auc.original,
     )
     if comparison.beyond_sample:
         own = next(iter(images[0].lossy))
         images = [replace(image, lossy={own: image.lossy[own]}) for image in images]
-    original = roc_curve(truth, [image.score for image in images])
-    patients = patient_codes([image.patient for image in images])
 
     def against_original(files: Sequence[FileMeasure]) -> PairedTest:
-        roc = roc_curve(truth, [file.score for file in files])
-        try:
-            return paired_test(roc, original, patients)
-        except Undefined:
-            return replace(_NO_TEST, difference=roc.auc - original.auc)
+        return judged.auc.test([file.score for file in files])
 
     rows: list[list[Cell]] = []
     intervals = []
@@ -94,13 +69,13 @@ def _auc_figures(comparison: CodecComparison, synthetic_training: bool) -> list[
                 [name, 8 * size / pixels, original.auc + test.difference, test.difference, *ends, test.p]
             )
 
-    counts = f"{truth.sum():,} positive and {(~truth).sum():,} other ROIs, whose originals give {original.auc:.3f}."
-    if len(images) < len(scored):
-        counts += f" Left out as training data: {len(scored) - len(images):,}."
+    counts = f"{judged.auc.cases('ROIs')}, whose originals give {original.auc:.3f}."
+    if judged.left_out:
+        counts += f" Left out as training data: {judged.left_out:,}."
     caption = " ".join([counts, *standing.warnings])
     guides = [Guide("Original", original.auc, "y")]
     auc = size_plot(
-        images, standing.title("AUC"), "AUC", lambda files: roc_curve(truth, [f.score for f in files]).auc
+        images, standing.title("AUC"), "AUC", lambda files: original.auc + against_original(files).difference
     )
     auc = replace(auc, layers=[*auc.layers, *guides], caption=counts)
     change = Plot(

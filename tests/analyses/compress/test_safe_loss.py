@@ -7,6 +7,7 @@ import pytest
 
 import hipviewer
 from hipviewer.analyses.compress.accuracy import _auc
+from hipviewer.analyses.compress.auc import PairedAuc
 from hipviewer.analyses.compress.noninferiority import AUC, Accuracy, AccuracyChange
 from hipviewer.codec.benchmark import CodecBenchmark
 from hipviewer.codec.coding import compress_and_decode
@@ -89,7 +90,7 @@ def test_a_ratio_is_safe_only_if_it_and_every_lower_one_are_not_inferior(lows, p
 def test_no_change_is_safe_unless_the_classes_lie_wholly_apart():
     truth = np.arange(60) % 2 == 1
     for scores, low in (np.arange(60.0), -3 / 900), (truth * 1.0, -3 / 30):
-        accuracy = _auc(truth, np.array([scores, scores]), None, [("HIP", 8)], "ROIs")
+        accuracy = _auc(PairedAuc.of(truth, scores, None), [scores], [("HIP", 8)], "ROIs")
         assert accuracy.changes[0].low == pytest.approx(low)
 
 
@@ -141,6 +142,6 @@ def test_the_command(cli, trained_model, simulated_folder, tmp_path):
 def test_a_fall_that_is_the_same_for_everyone_is_not_called_safe():
     truth = np.arange(2000) % 2 == 0
     scores = np.array([truth, np.zeros(2000), ~truth], float)
-    found = _auc(truth, scores, None, [("HIP", 64), ("JPEG", 64)], "ROIs")
+    found = _auc(PairedAuc.of(truth, scores[0], None), scores[1:], [("HIP", 64), ("JPEG", 64)], "ROIs")
     assert [each.change for each in found.changes] == [-0.5, -1]
     assert not found.safe("HIP", 0.01) and not found.safe("JPEG", 0.01)

@@ -84,7 +84,9 @@ class CompressPage(Page):
         self.form = CompressForm(self, self._ask_image)
         self.files = HipzActions(self, lambda: self.images.rate)
         self.archives = archives.ArchiveActions(self)
-        self.safe_loss = SafeLossActions(self, self.form, self.detection, self._show_results)
+        self.safe_loss = SafeLossActions(
+            self, self.form, self.detection, partial(self._result_of, SAFE_LOSS), self._show_results
+        )
         tip = "Measure every ticked codec over a range of rates."
         self.compare_button = self.panel.add_action(
             button("Compare", self._compare_and_show, icon="play", tip=tip, primary=True)
@@ -316,11 +318,11 @@ class CompressPage(Page):
         kind, tab, model = self.form.scope.value(), self.tabs.currentWidget(), self.study.model
         self.mark_stale(None)
         self._show_settings()
-        if (
-            not isinstance(tab, FiguresTab)
-            or model is None
-            or (self._shows_safe_loss and self.safe_loss.show(self._result_of(OF_DATASET) is None))
-        ):
+        if not isinstance(tab, FiguresTab) or model is None:
+            return
+        # An earlier comparison of the data set keeps the tab until safe ratios have been found.
+        if self._shows_safe_loss and (self.safe_loss.has_something or self._result_of(OF_DATASET) is None):
+            self.safe_loss.show()
             return
         is_running = kind in self._comparing and self._comparing[kind].active
         result = self._interim.get(kind) if is_running else self._result_of(kind)
@@ -333,6 +335,9 @@ class CompressPage(Page):
                 actions["How much loss is safe?"] = self._go_to_safe_loss
             tab.show_empty("Comparing…" if is_running else "Nothing compared yet", text, actions)
             return
+        self._show_comparison(tab, result, is_running)
+
+    def _show_comparison(self, tab: FiguresTab, result: Result[CompareDetails], is_running: bool) -> None:
         details = result.details
         figures = {
             self.curves: details.curves,
@@ -343,21 +348,18 @@ class CompressPage(Page):
         if is_running:
             heading += ", so far"
         if details.skipped:
-            heading += ". Skipped: {:,}, such as {}, which {}".format(
-                len(details.skipped), *details.skipped[0]
-            )
+            file, reason = details.skipped[0]
+            heading += f". Skipped: {len(details.skipped):,}, such as {file}, which {reason}"
         tab.show_figures(heading, figures[tab])
         self.mark_stale(result, ("Compare again", self.run_default))
-        if kind == OF_IMAGE and self._roi and details.subject != image_title(self._roi):
+        if result.kind == OF_IMAGE and self._roi and details.subject != image_title(self._roi):
             self.stale_banner.notice(
                 f"These figures are of {details.subject}.", ("Compare this image", self.run_default)
             )
         elif tab is self.detection and self.study.dataset is not None and not self.stale_banner.text:
-            way = (
-                ("Find safe ratios", self.run_default)
-                if self._shows_safe_loss
-                else ("Test it", self._go_to_safe_loss)
-            )
+            way = "Test it", self._go_to_safe_loss
+            if self._shows_safe_loss:
+                way = "Find safe ratios", self.run_default
             self.stale_banner.notice("The whole data set can show how much loss is safe.", way)
 
     def _show_settings(self) -> None:

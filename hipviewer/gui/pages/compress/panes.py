@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QPainter, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QGridLayout, QVBoxLayout, QWidget
 
@@ -48,16 +48,11 @@ class PaneCell(QWidget):
         self._figure_caption = ""
         self.view.paint_hooks.append(self._caption_figure)
 
-    def text_area(self, painter: QPainter) -> QRectF:
-        area = painter.clipBoundingRect() if self.view.is_painting_figure else QRectF(self.view.rect())
-        return area.adjusted(6, 6, -6, -6)
-
     def _caption_figure(self, painter: QPainter) -> None:
         """An exported figure has no label beneath the view, and codecs can be compared only at known sizes."""
         if self.view.is_painting_figure and self._figure_caption:
-            draw_text(
-                painter, self.text_area(painter), Align.AlignLeft | Align.AlignBottom, self._figure_caption
-            )
+            area = painter.clipBoundingRect().adjusted(6, 6, -6, -6)
+            draw_text(painter, area, Align.AlignLeft | Align.AlignBottom, self._figure_caption)
 
     def say(self, text: str, measure: FileMeasure | None = None) -> None:
         self.caption.setText(text)
@@ -97,7 +92,6 @@ class PaneGrid(QWidget):
             cell.setParent(self)
             cell.hide()
             cell.view.stepped.connect(self.stepped)
-        self.cells[0].view.paint_hooks.append(self._name_right_side)
         self._plain_readout = self.cells[1].view.describe
         self.cells[1].view.describe = self._read_bits
         self.cells[1].view.set_overlay_look(True, 0.8)
@@ -163,7 +157,8 @@ class PaneGrid(QWidget):
         cell.view.placeholder = "Compressing…"
         if pixels is not cell.view.pixels:
             cell.view.set_pixels(pixels, self._image.spacing)
-        cell.view.set_title(title, self._note if cell is self.cells[0] and self._mode != "split" else "")
+        copy_note = "Simulated" if self._image.simulated else ""
+        cell.view.set_title(title, self._note if cell is self.cells[0] else copy_note)
 
     def _show_copy(self, cell: PaneCell, name: str, pane: Pane | None) -> None:
         measure = pane.measure if pane else None
@@ -184,7 +179,8 @@ class PaneGrid(QWidget):
 
     def _show_pair(self, names: tuple[str, str], left: Pane | None, right: Pane | None) -> None:
         cell, self._pair_titles = self.cells[0], names
-        self._fill(cell, names[0], left.pixels if left and right else None)
+        title = f"{names[0]}  |  {names[1]}" if self._mode == "split" else names[0]
+        self._fill(cell, title, left.pixels if left and right else None)
         cell.view.set_comparison(right.pixels if right else None)
         if self._mode == "flicker":
             cell.view.set_split(1.0)
@@ -193,7 +189,7 @@ class PaneGrid(QWidget):
         figures = [
             f"{pane.name}: {describe(pane.measure)}" for pane in (left, right) if pane and pane.measure
         ]
-        cell.say("      ".join([*figures, self._note if self._mode == "split" else ""]).strip())
+        cell.say("      ".join(figures))
 
     def _run_flicker(self) -> None:
         if self._mode == "flicker" and self.isVisible():
@@ -227,10 +223,6 @@ class PaneGrid(QWidget):
         for at, cell in enumerate(cells):
             self._grid.addWidget(cell, *divmod(at, count))
             cell.show()
-
-    def _name_right_side(self, painter: QPainter) -> None:
-        if self._mode == "split":
-            draw_text(painter, self.cells[0].text_area(painter), Align.AlignRight, self._pair_titles[1])
 
     def _read_bits(self, row: int, column: int) -> str:
         if self._bits is None:

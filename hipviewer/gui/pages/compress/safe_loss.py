@@ -22,12 +22,18 @@ _EXPLANATION = (
 
 
 class SafeLossActions:
-    """`changed` is called when a test starts or ends."""
+    """`result` gives the one to show. `changed` is called when a test starts or ends."""
 
     def __init__(
-        self, page: Page, form: CompressForm, tab: FiguresTab, changed: Callable[[], object]
+        self,
+        page: Page,
+        form: CompressForm,
+        tab: FiguresTab,
+        result: Callable[[], Result[SafeLoss] | None],
+        changed: Callable[[], object],
     ) -> None:
-        self._page, self._form, self._tab, self._changed = page, form, tab, changed
+        self._page, self._form, self._tab = page, form, tab
+        self._result, self._changed = result, changed
         self._job: Job | None = None
         form.safe_loss.changed.connect(self._follow_margins)
 
@@ -45,26 +51,24 @@ class SafeLossActions:
         self._job = page.run("Finding safe ratios", work, page.keep, ended=self._changed, key=SAFE_LOSS)
         self._changed()
 
-    def show(self, even_if_empty: bool) -> bool:
-        """Returns whether it filled the tab."""
-        if self._job is not None and self._job.active:
+    @property
+    def has_something(self) -> bool:
+        return self._is_running or self._result() is not None
+
+    @property
+    def _is_running(self) -> bool:
+        return self._job is not None and self._job.active
+
+    def show(self) -> None:
+        if self._is_running:
             self._tab.show_empty("Testing…", _EXPLANATION)
         elif result := self._result():
             self._tab.show_figures(
                 f"{result.details.accuracies[0].cases} of {result.details.dataset}", result.figures
             )
             self._page.mark_stale(result, ("Test again", self.find))
-        elif even_if_empty:
-            self._tab.show_empty("How much loss is safe?", _EXPLANATION, {"Find safe ratios": self.find})
         else:
-            return False
-        return True
-
-    def _result(self) -> Result[SafeLoss] | None:
-        study = self._page.study
-        result = study.current_result(SAFE_LOSS, study.model, study.dataset)
-        is_theirs = result and all(item and item.id in result.inputs for item in (study.model, study.dataset))
-        return result if is_theirs else None
+            self._tab.show_empty("How much loss is safe?", _EXPLANATION, {"Find safe ratios": self.find})
 
     def _follow_margins(self, name: str) -> None:
         if name.endswith("margin") and (result := self._result()):
