@@ -33,7 +33,7 @@ def fit_processing(places: np.ndarray, counts: np.ndarray, origin: Origin) -> Pr
     top, left = (max(GRID * int(each) - _SAMPLE_SIDE // 2, 0) for each in centre)
     sample = np.s_[top : top + _SAMPLE_SIDE, left : left + _SAMPLE_SIDE]
     for scale in range(1, SCALES):
-        origins = product(*((each, each + 2**scale) for each in origin))
+        origins = product((origin[0], origin[0] + 2**scale), (origin[1], origin[1] + 2**scale))
         fits = {each: _fit_weights(places[sample], counts[sample], tones, each) for each in origins}
         origin = min(fits, key=lambda each: fits[each][1])
     weights = np.rint(UNIT_WEIGHT * fits[origin][0]).clip(-MAX_WEIGHT, MAX_WEIGHT).astype(int)

@@ -96,7 +96,8 @@ def _unsharpened(places: np.ndarray, origin: Origin) -> np.ndarray:
     half = coarser_scales(places * np.int32(FINE), np.ones(places.shape, bool), origin)[0].astype(np.float32)
     added = 0.4 * half - 0.17 * ndimage.gaussian_filter(half, 2) - 0.028 * ndimage.laplace(half)
     added = cropped(expanded(added.astype(np.int32)), origin, places.shape).astype(np.float32) / FINE
-    rises, added_rises = np.diff(places[::16].astype(np.int32)), np.diff(added[::16])
+    rises: np.ndarray = np.diff(places[::16].astype(np.int32))
+    added_rises = np.diff(added[::16])
     strength = max(np.arange(0, 1.6, 0.04), key=lambda each: _comb_strength(rises - each * added_rises))
     added *= -strength
     added += places
@@ -121,12 +122,13 @@ def _count_tiles(tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _commonest_steps(tiles: np.ndarray) -> np.ndarray:
     """The period of the comb in the histogram of each tile's differences."""
-    bins, power = 2048, 0
+    bins, powers = 2048, []
     for axis in 1, 2:
         slots = np.rint(np.diff(tiles, axis=axis)).astype(np.int64) % bins
         slots += bins * np.arange(len(tiles))[:, None, None]
         histograms = np.bincount(slots.ravel(), minlength=bins * len(tiles)).reshape(-1, bins)
-        power = power + np.abs(fft.rfft(histograms.astype(np.float32))) ** 2
+        powers.append(np.abs(fft.rfft(histograms.astype(np.float32))) ** 2)
+    power = powers[0] + powers[1]
     first, last = int(bins / _STEPS[1]), int(bins / _STEPS[0])
     return (bins / (first + np.argmax(power[:, first:last], axis=1))).astype(np.float32)[:, None, None]
 

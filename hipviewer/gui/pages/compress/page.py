@@ -18,6 +18,7 @@ from hipviewer.codec.coding import PAPER
 from hipviewer.codec.standards import JPEG
 from hipviewer.datasets.dataset import Roi
 from hipviewer.datasets.privacy.paths import hidden_like
+from hipviewer.figures.plot import Picture, Plot, Table
 from hipviewer.gui import dialogs
 from hipviewer.gui.jobs import Job
 from hipviewer.gui.page import Page
@@ -339,7 +340,7 @@ class CompressPage(Page):
 
     def _show_comparison(self, tab: FiguresTab, result: Result[CompareDetails], is_running: bool) -> None:
         details = result.details
-        figures = {
+        figures: dict[FiguresTab, Sequence[Plot | Table | Picture]] = {
             self.curves: details.curves,
             self.tables: details.tables,
             self.detection: details.detection,
