@@ -15,7 +15,6 @@ from scipy import fft, ndimage
 from hipviewer.hip.batches import without_padding
 from hipviewer.hip.planned import RESPONSE_SHAPE, PlannedDensity
 from hipviewer.hip.plans.plan import Plan
-from hipviewer.hip.sampling import grow
 from hipviewer.hip.tree import Tree
 from hipviewer.parallel import map_chunks, spans
 from hipviewer.progress import Progress
@@ -66,7 +65,7 @@ def _with_response(
 
     def draw(span: slice) -> np.ndarray:
         randoms = [np.random.default_rng([seed, number, 1]) for number in range(span.start, span.stop)]
-        return grow(density.given(plans[span], (rows, columns)), randoms, (rows, columns)).images[0]
+        return density.unfiltered(plans[span], randoms, (rows, columns)).images[0]
 
     groups = spans(len(plans), max(1, _GROUP_PIXELS // (rows * columns)))
     drawn = np.concatenate(list(map_chunks(draw, groups, progress)))

@@ -89,7 +89,7 @@ class _SplitImages(Sequence[np.ndarray]):
         return len(self.plans)
 
     def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
-        image = self.images[index]
+        image = self.plans[index].tone.undone(self.images[index])
         lesion, strands = self.plans[index].layers((image.shape[0], image.shape[1]))
         return np.stack([image - lesion - strands, lesion, strands])
 

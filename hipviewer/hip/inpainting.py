@@ -69,7 +69,7 @@ def inpaint(
     """
     prior, (centre, room) = density.prior, widest_circle(hole)
     filled = Kriging(hole).fill(density.tissue.filter.standardise(np.where(hole, 0, image)))
-    around = _plan_around(filled, hole, len(prior.gains))
+    around = _plan_around(filled, hole, prior.levels)
     # The predictors are safe only on tissue like that of training, so other tissue is made so and then put back.
     gain, middle = _gain_to_usual(around, prior), float(filled[hole].mean())
     darkest, brightest = (prior.traits.quantile(Trait.BRIGHTNESS, share) for share in (0.05, 0.9))
@@ -77,7 +77,7 @@ def inpaint(
     around, filled = _scaled(around, gain, brightness), (filled - middle) * gain + brightness
 
     scores = _scores_of(around, prior)
-    if prior.polarity:
+    if prior.habits.polarity:
         scores[Trait.DIAMETER] = prior.traits.score_of(Trait.DIAMETER, USUAL_FILL * room)
         scores[Trait.OFFSET] = prior.traits.score_of(Trait.OFFSET, 0)
     drawn = prior.draw(random, (hole.shape[0], hole.shape[1]), scores | dict(given))
@@ -107,13 +107,13 @@ def _gain_to_usual(plan: Plan, prior: PlanPrior) -> float:
 
 
 def _energies(prior: PlanPrior) -> range:
-    return range(len(Trait) + ENERGY, trait_count(len(prior.gains)), MEASURES)
+    return range(len(Trait) + ENERGY, trait_count(prior.levels), MEASURES)
 
 
 def _scaled(plan: Plan, gain: float, brightness: float) -> Plan:
     """Of a plan with neither lesion nor rim."""
     strands, texture, slope = plan.strands.copy(), plan.texture.copy(), plan.backdrop.slope
-    strands[:, fields.HEIGHT] *= gain
+    strands[:, [fields.HEIGHT, fields.STEP]] *= gain
     texture[:, ENERGY] += np.log(gain)
     backdrop = Backdrop(replace(slope, height=gain * slope.height))
     return replace(plan, backdrop=backdrop, strands=strands, texture=texture, brightness=brightness)
@@ -121,7 +121,7 @@ def _scaled(plan: Plan, gain: float, brightness: float) -> Plan:
 
 def _scores_of(around: Plan, prior: PlanPrior) -> dict[int, float]:
     """The traits that a hole takes from its surroundings. A narrow rim tells nothing of the coarser levels."""
-    traits, _ = describe(around, prior.gains)
+    traits, _ = describe(around, prior.habits.gains)
     is_measured = np.append(True, np.diff(around.texture[:, ENERGY]) != 0)
     wanted: list[int] = [*_FROM_SURROUNDINGS]
     for first in compress(_energies(prior), is_measured):

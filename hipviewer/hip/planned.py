@@ -14,10 +14,12 @@ from scipy import fft
 
 from hipviewer.hip.autoregressive import AutoregressiveDensity
 from hipviewer.hip.density import log_normal
+from hipviewer.hip.finish import Finish
 from hipviewer.hip.guides import Guide, guides_of
 from hipviewer.hip.observations import Observations, Shape
 from hipviewer.hip.plans.plan import Plan
-from hipviewer.hip.plans.prior import PlanPrior
+from hipviewer.hip.plans.prior import PlanPrior, from_version_1
+from hipviewer.hip.plans.tone import Tone
 from hipviewer.hip.pyramid import Subband
 from hipviewer.hip.sampling import Growth, grow
 from hipviewer.hip.tree import Inference, Tree
@@ -30,16 +32,17 @@ _TOP_SPREAD = 0.03
 
 @dataclass(frozen=True, eq=False)
 class PlannedDensity:
-    """The density of the `tissue` given a plan, the `prior` of plans, and the `response` of a last filter.
+    """The density of the `tissue` given a plan, the `prior` of plans, a filter's `response`, and a `finish`.
 
-    That is its gain in each of `RESPONSE_SHAPE` bands of the cosine transform.
+    The response is a gain for each of `RESPONSE_SHAPE` bands of the cosine transform.
     """
 
-    VERSION: ClassVar[int] = 1
+    VERSION: ClassVar[int] = 2
 
     tissue: AutoregressiveDensity
     prior: PlanPrior
     response: np.ndarray
+    finish: Finish
 
     @cached_property
     def unplanned(self) -> AutoregressiveDensity:
@@ -67,18 +70,45 @@ class PlannedDensity:
         shape: Shape,
         temperature: float = 1.0,
     ) -> Growth:
-        """An image for each plan. Its coarser levels are as they were drawn, before the last filter."""
+        """An image for each plan. Its coarser levels are as they were drawn, before the filter and the finish."""
+        growth = self.unfiltered(plans, randoms, shape, temperature)
+        return replace(growth, images=[self.finished(self.filtered(growth.images[0])), *growth.images[1:]])
+
+    def unfiltered(
+        self,
+        plans: Sequence[Plan],
+        randoms: Sequence[np.random.Generator],
+        shape: Shape,
+        temperature: float = 1.0,
+    ) -> Growth:
         growth = grow(self.given(plans, shape), randoms, shape, temperature)
-        return replace(growth, images=[self.filtered(growth.images[0]), *growth.images[1:]])
+        tones = self._tones(plans)
+        return replace(growth, images=[tones.applied(images) for images in growth.images])
+
+    def before_tone(self, images: np.ndarray, plans: Sequence[Plan]) -> np.ndarray:
+        return self._tones(plans).undone(images)
 
     def filtered(self, images: np.ndarray) -> np.ndarray:
         return _filtered(images, self._gains((images.shape[1], images.shape[2])))
 
+    def finished(self, images: np.ndarray) -> np.ndarray:
+        mean, unit = self.tissue.filter.grey.astype(np.float32)
+        return mean + unit * self.finish.applied(self.tissue.filter.standardise(images))
+
     def log_density_given(self, images: np.ndarray, plans: Sequence[Plan]) -> np.ndarray:
-        """(n,): log Pr(I | plan) in nats, which is what `draw` draws from."""
-        shape = images.shape[1], images.shape[2]
+        """(n,): log Pr(I | plan) in nats, of images before their finish. That is what `draw` draws from."""
+        shape, tones = (images.shape[1], images.shape[2]), self._tones(plans)
         gains = self._gains(shape)
-        return self.given(plans, shape).log_density(_filtered(images, 1 / gains)) - np.log(gains).sum()
+        plain = tones.undone(_filtered(images, 1 / gains))
+        log_jacobian = np.log(gains).sum() + np.log(tones.slopes(plain)).sum(axis=(1, 2))
+        return self.given(plans, shape).log_density(plain) - log_jacobian
+
+    def _tones(self, plans: Sequence[Plan]) -> Tone:
+        """Those of a batch, in grey levels."""
+        mean, unit = self.tissue.filter.grey.astype(np.float32)
+        table = np.array([(plan.tone.bend, plan.tone.reach, plan.tone.pivot) for plan in plans], np.float32)
+        bend, reach, pivot = table.T[:, :, None, None]
+        return Tone(bend, unit * reach, mean + unit * pivot)
 
     def _gains(self, shape: Shape) -> np.ndarray:
         """For each term of an image's cosine transform."""
@@ -99,19 +129,24 @@ class PlannedDensity:
         return self.unplanned.state_maps(image)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return self.tissue.to_arrays() | self.prior.to_arrays("plans/") | {"response": self.response}
+        arrays = self.tissue.to_arrays() | self.prior.to_arrays("plans/") | self.finish.to_arrays("finish/")
+        return arrays | {"response": self.response}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "PlannedDensity":
+        if not any(key.startswith(("finish/", "plans/layout")) for key in arrays):
+            arrays = {**arrays, **from_version_1(arrays, "plans/"), **Finish().to_arrays("finish/")}
         tissue, response = AutoregressiveDensity.from_arrays(arrays, GUIDES), arrays["response"]
         if response.shape != RESPONSE_SHAPE or not (np.isfinite(response).all() and response.min() > 0):
             raise ValueError("a density's last filter cannot be undone")
-        return cls(tissue, PlanPrior.from_arrays(arrays, "plans/"), response)
+        return cls(
+            tissue, PlanPrior.from_arrays(arrays, "plans/"), response, Finish.from_arrays(arrays, "finish/")
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class GivenPlans:
-    """The density of a batch of images before the last filter, each given its plan.
+    """The density of a batch of images before the tone curve, each given its plan.
 
     `pictures` (n, H, W) and `brightness` (n,) are those of the plans, in grey levels.
     """

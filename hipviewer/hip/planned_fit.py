@@ -2,19 +2,21 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from hipviewer.hip import finish_fit
 from hipviewer.hip.autoregressive import AutoregressiveDensity, WhiteningFilter, standardise
 from hipviewer.hip.batches import batch_indices, shapes_of, stack
 from hipviewer.hip.calibration import MAX_PIXELS, calibrated
 from hipviewer.hip.density import fit_states, top_pixel
 from hipviewer.hip.em import EmTrainer, Fit, Stopping
 from hipviewer.hip.examples import examples_by_level
+from hipviewer.hip.finish import Finish, changed, statistics
 from hipviewer.hip.observations import Observations
 from hipviewer.hip.planned import RESPONSE_SHAPE, PlannedDensity
-from hipviewer.hip.plans.finding import find_plan, fixed_pattern, lesion_polarity, measured_levels
+from hipviewer.hip.plans.finding import MIN_SIDE, find_plan, fixed_pattern, lesion_polarity, measured_levels
 from hipviewer.hip.plans.plan import Plan
 from hipviewer.hip.plans.prior import PlanPrior
 from hipviewer.hip.predictor import Predictor
@@ -48,6 +50,7 @@ class SharedFit:
     filter: WhiteningFilter
     step: float
     seed: int
+    _sensitivities: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict)
 
     def density(
         self,
@@ -59,14 +62,20 @@ class SharedFit:
         stopping: Stopping = PLANNED_STOPPING,
         progress: Progress = SILENT,
     ) -> tuple[PlannedDensity, Fit]:
-        """Finish one class: its prior and its tree. `rows` are the table's cells, for the images of all classes.
+        """Finish one class: its prior, its tree and its finish.
 
-        As for `fit_paper_density`, but `states` may be left empty.
+        `rows` are the table's cells, for the images of all classes. The rest is as
+        for `fit_paper_density`, but `states` may be left empty.
         """
         members, all_shapes = np.flatnonzero(self.classes == number).tolist(), shapes_of(self.images)
         cells = [{} if rows is None else rows[index] for index in members]
         with single_threaded_blas():
-            prior = PlanPrior.fit([self.plans[index] for index in members], cells, self.polarities[number])
+            prior = PlanPrior.fit(
+                [self.plans[index] for index in members],
+                cells,
+                self.polarities[number],
+                _lookalikes(self.polarities, number),
+            )
         own = np.eye(len(self.polarities))[number]
         predictors = tuple(predictor.with_fixed_guides(own) for predictor in self.filter.predictors)
         depth = len(predictors)
@@ -74,29 +83,49 @@ class SharedFit:
             members[at] for at in sample_of_pixels([all_shapes[i] for i in members], _TREE_PIXELS, self.seed)
         ]
         top = top_pixel(
-            [self.images[i] for i in chosen], haar_floors(self.step, 1)[0], progress.part(0, 0.02)
+            [self.images[i] for i in chosen], haar_floors(self.step, 1)[0], progress.part(0, 0.01)
         )
         whitening, shapes = replace(self.filter, predictors=predictors), [all_shapes[i] for i in chosen]
         density = PlannedDensity(
-            AutoregressiveDensity(whitening, Tree(()), top), prior, np.ones(RESPONSE_SHAPE)
+            AutoregressiveDensity(whitening, Tree(()), top), prior, np.ones(RESPONSE_SHAPE), Finish()
         )
 
         def observe(batch: list[int]) -> Observations:
             indices = [chosen[at] for at in batch]
             images = stack(self.images, indices)
-            given = density.given([self.plans[index] for index in indices], images.shape[1:])
-            return _without_outliers(given.observations(images))
+            plans = [self.plans[index] for index in indices]
+            given = density.given(plans, images.shape[1:])
+            return _without_outliers(given.observations(density.before_tone(images, plans)))
 
-        batches = list(map_chunks(observe, batch_indices(shapes, 16 << 14), progress.part(0.02, 0.2)))
-        trainer = EmTrainer(batches, [_MIN_INNOVATION] * depth, progress.part(0.2, 0.25))
+        batches = list(map_chunks(observe, batch_indices(shapes, 16 << 14), progress.part(0.01, 0.08)))
+        trainer = EmTrainer(batches, [_MIN_INNOVATION] * depth, progress.part(0.08, 0.1))
         states, searched = states or _usual_states(shapes, depth), len(chosen) if search else 0
-        fit = fit_states(trainer, states, depth, searched, stopping, self.seed, progress.part(0.25, 0.8))
+        fit = fit_states(trainer, states, depth, searched, stopping, self.seed, progress.part(0.1, 0.3))
         density = replace(density, tissue=replace(density.tissue, tree=fit.tree))
         usual = Counter(shapes).most_common(1)[0][0]
         alike = [index for index in chosen if all_shapes[index] == usual]
         alike = [alike[at] for at in sample_of_pixels([usual] * len(alike), MAX_PIXELS, self.seed)]
         real, plans = [self.images[index] for index in alike], [self.plans[index] for index in alike]
-        return calibrated(density, real, plans, self.step, self.seed, progress.part(0.8, 1)), fit
+        density = calibrated(density, real, plans, self.step, self.seed, progress.part(0.3, 0.35))
+        alike = [index for index in members if all_shapes[index] == usual]
+        return self._with_finish(density, alike, progress.part(0.35, 1)), fit
+
+    def _with_finish(self, density: PlannedDensity, alike: list[int], progress: Progress) -> PlannedDensity:
+        """If the images `alike`, which have one shape, are enough to fit one."""
+        shapes = shapes_of(self.images)
+        shape = shapes[alike[0]]
+        alike = [alike[at] for at in sample_of_pixels([shape] * len(alike), finish_fit.MAX_PIXELS, self.seed)]
+        if len(alike) < finish_fit.MIN_IMAGES or min(shape) < MIN_SIDE:
+            return density
+        if shape not in self._sensitivities:
+            of_any_class = [index for index, own in enumerate(shapes) if own == shape]
+            standard = _Standardised(self.images, self.filter.grey, of_any_class)
+            self._sensitivities[shape] = finish_fit.sensitivities(standard, progress.part(0, 0.5))
+            progress = progress.part(0.5, 1)
+        real, slopes = [self.images[index] for index in alike], self._sensitivities[shape]
+        return replace(
+            density, finish=finish_fit.fit_finish(density, real, slopes, self.step, self.seed, progress)
+        )
 
 
 def fit_shared(
@@ -115,7 +144,7 @@ def fit_shared(
     depth, step = max(min_depth, *map(full_depth, shapes), 1), step or grey_step(images)
     floors = haar_floors(step, depth)
     grey = _grey(images, floors[0], progress.part(0, 0.01))
-    standard = _Standardised(images, grey)
+    standard = _Standardised(images, grey, range(len(images)))
     polarities, patterns = [], []
     for number in range(class_count):
         members = np.flatnonzero(classes == number)
@@ -127,7 +156,13 @@ def fit_shared(
 
     def find(span: slice) -> list[Plan]:
         return [
-            find_plan(standard[i], polarities[classes[i]], levels, patterns[classes[i]])
+            find_plan(
+                standard[i],
+                polarities[classes[i]],
+                levels,
+                patterns[classes[i]],
+                _lookalikes(polarities, classes[i]),
+            )
             for i in range(span.start, span.stop)
         ]
 
@@ -151,7 +186,8 @@ def warm_up() -> None:
     images = np.random.default_rng(0).standard_normal((3, 32, 32)) + 9 * np.exp(-(y * y + x * x) / 40)
     density, _ = fit_shared(images, np.zeros(3, int)).density(0, stopping=Stopping(1, None))
     random = np.random.default_rng(0)
-    density.draw([density.prior.draw(random, (32, 32))], [random], (32, 32))
+    drawn = density.draw([density.prior.draw(random, (32, 32))], [random], (32, 32)).images[0]
+    statistics(changed(drawn, np.ones((1, 2, *Finish().weights.shape[2:]))))
 
 
 def sample_of_pixels(shapes: Sequence[tuple[int, ...]], pixels: int, seed: int) -> list[int]:
@@ -159,6 +195,11 @@ def sample_of_pixels(shapes: Sequence[tuple[int, ...]], pixels: int, seed: int) 
     order = np.random.default_rng(seed).permutation(len(shapes))
     enough = np.searchsorted(np.prod(shapes, axis=1)[order].cumsum(), pixels) + 1
     return sorted(order[:enough].tolist())
+
+
+def _lookalikes(polarities: Sequence[int], number: int) -> int:
+    """A class with no lesion has look-alikes of the others', or a detector would learn that any outline is one."""
+    return 0 if polarities[number] else max(polarities, key=abs)
 
 
 def _without_outliers(observations: Observations) -> Observations:
@@ -188,17 +229,19 @@ def _grey(images: Sequence[np.ndarray], floor: float, progress: Progress) -> np.
 
 @dataclass(frozen=True, eq=False)
 class _Standardised(Sequence[np.ndarray]):
-    """Spares a float32 copy of every image."""
+    """Spares a float32 copy of each of the images at `indices`."""
 
     images: Sequence[np.ndarray]
     grey: np.ndarray
+    indices: Sequence[int]
 
     @property
     def shapes(self) -> Sequence[tuple[int, ...]]:
-        return shapes_of(self.images)
+        shapes = shapes_of(self.images)
+        return [shapes[index] for index in self.indices]
 
     def __len__(self) -> int:
-        return len(self.images)
+        return len(self.indices)
 
     def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
-        return standardise(self.images[index], self.grey)
+        return standardise(self.images[self.indices[index]], self.grey)

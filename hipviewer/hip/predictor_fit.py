@@ -27,12 +27,12 @@ _MIN_IMAGES = 128
 _VARIED_SHARE = 0.9
 """Of the steps. The last see the images only as they are, so that a lopsided class stays lopsided."""
 _EPOCHS_AND_MAX_NODES = (
-    (2, 2_500_000),
-    (7, 6_000_000),
-    (32, 7_000_000),
-    (48, 3_500_000),
-    (40, 1_200_000),
-    (32, 300_000),
+    (2, 1_400_000),
+    (7, 3_000_000),
+    (32, 3_500_000),
+    (48, 1_800_000),
+    (40, 600_000),
+    (32, 200_000),
 )
 """For each level: the epochs, and the most nodes that are shown in all."""
 _EPOCHS_OVER_FEW, _FEW_NODES = 8, 200_000

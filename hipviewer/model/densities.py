@@ -24,7 +24,7 @@ DENSITY_KINDS: dict[str, type[ClassDensity]] = {
 }
 """By the name that the model file gives them. Earlier releases fitted "tissue" for the default preset."""
 
-MAX_PIXELS, MAX_SHARED_PIXELS = 2000 << 14, 4000 << 14
+MAX_PIXELS, MAX_SHARED_PIXELS = 1400 << 14, 2800 << 14
 """The default preset fits on a random sample of this size, of each class and of all, beyond which it gains little."""
 _NORMAL_NAMES = {
     "normal",
@@ -99,7 +99,7 @@ def fit_densities(
     ]
     chosen, shared_share = (
         images.subset(index for own in members for index in own),
-        0.5 if settings.search else 0.8,
+        0.45 if settings.search else 0.65,
     )
     progress.report(0, "Fitting the texture of the tissue")
     shared = fit_shared(

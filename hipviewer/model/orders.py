@@ -97,7 +97,7 @@ def order_choices(model: Model, label: str) -> OrderChoices:
             choices.categories[column.name] = column.values
         else:
             choices.numbers[column.name] = covered(prior.first_variable(column), 1, 0.002)
-    if not prior.polarity:
+    if not prior.habits.polarity:
         return choices
     diameter = covered(Trait.DIAMETER, size or 1, _RAREST)
     return replace(choices, diameter=diameter, contrast=covered(Trait.CONTRAST, density.grey_unit, _RAREST))

@@ -66,7 +66,7 @@ class Backdrop:
             layer += np.outer((self.mound_height * rows).astype(np.float32), columns.astype(np.float32))
 
 
-def find_backdrop(image: np.ndarray, *, with_rim: bool, with_mound: bool) -> Backdrop:
+def find_backdrop(image: np.ndarray, *, with_rim: bool, with_mound: bool, mound_sign: int = 0) -> Backdrop:
     """The rim that explains most of the gradient; then the slope and the mound that explain most of the rest."""
     image, rim = _reduced(image, _REFINED_SIDE), Ramp()
     if with_rim:
@@ -74,11 +74,11 @@ def find_backdrop(image: np.ndarray, *, with_rim: bool, with_mound: bool) -> Bac
         replace(rim, height=-rim.height).draw(image)
     small = _reduced(image, _SEARCHED_SIDE)
     values, (ramps, _, mounds) = _centred(small), _dictionaries(small.shape)
-    mound, mound_height = mounds.best(values) if with_mound else (0, 0.0)
+    mound, mound_height = mounds.best(values, mound_sign) if with_mound else (0, 0.0)
     for _ in range(2 if with_mound else 1):
         ramp, ramp_height = ramps.best(values - mound_height * mounds.rows[mound])
         if with_mound:
-            mound, mound_height = mounds.best(values - ramp_height * ramps.rows[ramp])
+            mound, mound_height = mounds.best(values - ramp_height * ramps.rows[ramp], mound_sign)
     return Backdrop(_listed_ramp(ramp, ramp_height).rising(), rim, float(_MOUND_WIDTHS[mound]), mound_height)
 
 
@@ -122,9 +122,10 @@ class _Dictionary:
         squares = (self.rows**2).sum(axis=1)
         self._squares = squares + np.float32(_RIDGE * np.median(squares) + 1e-9)
 
-    def best(self, values: np.ndarray) -> tuple[int, float]:
-        """The shape that fits best by least squares, and its height."""
+    def best(self, values: np.ndarray, sign: int = 0) -> tuple[int, float]:
+        """The shape that fits best by least squares, and its height, which is never against `sign`."""
         products = self.rows @ values
+        products[sign * products < 0] = 0
         index = int((products * products / self._squares).argmax())
         return index, float(products[index] / self._squares[index])
 

@@ -1,18 +1,21 @@
 """From traits, marks and chance to a plan."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from hipviewer.hip.observations import Shape
 from hipviewer.hip.plans.backdrop import Backdrop, Ramp
+from hipviewer.hip.plans.disc import Disc
+from hipviewer.hip.plans.layout import Layout, lay_out
 from hipviewer.hip.plans.plan import RAYS, Lesion, Plan, low_pass, profile_contrasts
+from hipviewer.hip.plans.tone import Tone
 from hipviewer.hip.plans.traits import (
     HARMONICS,
     KINDS,
     OUTLINE_BANDS,
     SPECKS,
-    SPICULES,
     VESSELS,
     Mark,
     Trait,
@@ -25,8 +28,21 @@ from hipviewer.kernels.plans.texture import AXIAL, ENERGY, MEASURES, OBLIQUE
 MAX_COUNTS = (36, 24, 8)
 _OUTLINE_SPECTRUM = np.exp(-0.5 * (HARMONICS / 11) ** 2) / np.maximum(HARMONICS, 1) ** 1.3
 _EDGE_NOISE = low_pass(2.8) - 1 / RAYS
-_VESSEL_REACH, _CLEAR_SHARE, _BEYOND_THE_EDGE = np.array([0.44, 0.51]), 0.85, 1.2
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Habits:
+    """What all of a class's plans share.
+
+    `polarity` is 1 for bright lesions, -1 for dark ones and 0 for none. A class with none may have `lookalikes` of
+    either sign: patches of tissue with a lesion's shape. `gains` are `orientation_gains`.
+    """
+
+    polarity: int
+    lookalikes: int
+    gains: np.ndarray
+    layout: Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,48 +80,57 @@ class Chance:
 
 
 def compose(
-    traits: np.ndarray,
-    marks: list[np.ndarray],
-    chance: Chance,
-    shape: Shape,
-    polarity: int,
-    gains: np.ndarray,
+    traits: np.ndarray, marks: list[np.ndarray], chance: Chance, shape: Shape, habits: Habits
 ) -> Plan:
     """A plan with these traits. `marks` has `MAX_COUNTS` rows of each kind, of which the first are used."""
     texture = traits[len(Trait) :].reshape(-1, MEASURES).copy()
     orientation = traits[Trait.COHERENCE] * np.exp(2j * traits[Trait.DIRECTION])
-    texture[:, [AXIAL, OBLIQUE]] += np.outer(gains, [orientation.real, orientation.imag])
+    texture[:, [AXIAL, OBLIQUE]] += np.outer(habits.gains, [orientation.real, orientation.imag])
     texture[:, ENERGY] = texture[:, ENERGY].cumsum()
-    lesion = _compose_lesion(traits, chance, polarity) if polarity else None
+    sign = habits.polarity or habits.lookalikes
+    lesion = _compose_lesion(traits, chance, sign) if sign else None
 
-    tables = []
-    for kind, own in zip(KINDS, marks, strict=True):
-        # The last strand fades in as the count rises, so that no change of a trait makes a jump.
-        shares = np.minimum(traits[Trait.VESSEL_COUNT + kind] - np.arange(len(own)), 1)
-        own, shares = own[shares > 0], shares[shares > 0]
-        if not len(own) or (kind == SPICULES and lesion is None):
-            continue
-        strands, places = np.zeros((len(own), fields.FIELDS)), chance.places[kind][: len(own)]
-        height = traits[Trait.VESSEL_HEIGHT + kind] + strand_unit(texture)
-        variation = 1 if kind == SPECKS else traits[Trait.HEIGHT_VARIATION]
-        strands[:, fields.HEIGHT] = shares * np.exp(variation * own[:, Mark.HEIGHT] + height)
-        strands[:, fields.WIDTH] = np.exp(own[:, Mark.WIDTH] + traits[Trait.VESSEL_WIDTH + kind]).clip(
-            0.7, 3.2
-        )
-        strands[:, fields.LENGTH :] = own[:, Mark.LENGTH : Mark.GAP]
-        strands[:, :2] = places * shape[::-1] / 2
-        if kind != SPECKS:
-            sides, ways = chance.signs[kind][: len(own)].T
-            scatter = stretched(own[:, Mark.SCATTER], traits[Trait.VESSEL_SCATTER + kind])
-            strands[:, fields.ANGLE] = traits[Trait.DIRECTION] + sides * scatter + np.pi * (ways > 0)
-        if kind == VESSELS:
-            _lay_vessels(strands, places, traits[Trait.DIRECTION], lesion, shape)
-        elif kind == SPICULES and lesion is not None:
-            _lay_spicules(strands, own, lesion)
-        tables.append(strands)
+    by_kind = [_compose_strands(kind, traits, marks[kind], chance, texture) for kind in KINDS]
+    by_kind[SPECKS][:, :2] *= np.divide(shape[::-1], 2)
+    strands = lay_out(
+        by_kind,
+        marks,
+        float(traits[Trait.DIRECTION]),
+        lesion if habits.polarity else None,
+        shape,
+        habits.layout,
+    )
+
     brightness, spread, skew = traits[: Trait.DIRECTION].tolist()
-    strands = np.concatenate([np.empty((0, fields.FIELDS)), *tables])
-    return Plan(_compose_backdrop(traits, chance), lesion, strands, texture, brightness, spread, skew)
+    bend, reach, height, radius, x, y = traits[Trait.TONE_BEND : Trait.DISC_Y + 1].tolist()
+    tone, disc = Tone(bend, max(reach, 1e-3), brightness), Disc(x, y, radius, height)
+    return Plan(
+        _compose_backdrop(traits, chance), lesion, strands, texture, brightness, spread, skew, tone, disc
+    )
+
+
+def _compose_strands(
+    kind: int, traits: np.ndarray, marks: np.ndarray, chance: Chance, texture: np.ndarray
+) -> np.ndarray:
+    """Their places are still from -1 to 1."""
+    count = min(max(float(traits[Trait.VESSEL_COUNT + kind]), 0), len(marks))
+    strands = np.zeros((math.ceil(count), fields.FIELDS))
+    if not count:
+        return strands
+    marks, strands[:, :2] = marks[: len(strands)], chance.places[kind][: len(strands)]
+    height = traits[Trait.VESSEL_HEIGHT + kind] + strand_unit(texture)
+    variation = 1 if kind == SPECKS else traits[Trait.HEIGHT_VARIATION]
+    strands[:, fields.HEIGHT] = np.exp(variation * marks[:, Mark.HEIGHT] + height)
+    # The last strand fades in as the count rises, so that no change of a trait makes a jump.
+    strands[-1, fields.HEIGHT] *= count + 1 - len(strands)
+    strands[:, fields.WIDTH] = np.exp(marks[:, Mark.WIDTH] + traits[Trait.VESSEL_WIDTH + kind]).clip(0.7, 3.2)
+    strands[:, fields.LENGTH : fields.STEP] = marks[:, Mark.LENGTH : Mark.GAP]
+    if kind != SPECKS:
+        sides, ways = chance.signs[kind][: len(strands)].T
+        scatter = stretched(marks[:, Mark.SCATTER], traits[Trait.VESSEL_SCATTER + kind])
+        strands[:, fields.ANGLE] = traits[Trait.DIRECTION] + sides * scatter + np.pi * (ways > 0)
+        strands[:, fields.STEP] = np.copysign(strands[:, fields.HEIGHT] * marks[:, Mark.STEP], strands[:, 0])
+    return strands
 
 
 def _compose_backdrop(traits: np.ndarray, chance: Chance) -> Backdrop:
@@ -143,33 +168,5 @@ def _compose_lesion(traits: np.ndarray, chance: Chance, polarity: int) -> Lesion
     variation = chance.edges * np.sqrt(RAYS / (chance.edges @ chance.edges))
     edges = np.maximum(1 + traits[Trait.EDGE_VARIATION] * variation, 0)
     centre = traits[Trait.OFFSET] * np.array([np.cos(chance.offset_angle), np.sin(chance.offset_angle)])
-    return Lesion(centre, radii, edges * (heights[0] * RAYS / edges.sum()), edge_width, heights[1:])
-
-
-def _lay_vessels(
-    strands: np.ndarray, places: np.ndarray, direction: float, lesion: Lesion | None, shape: Shape
-) -> None:
-    """`places` are those of their middles, from -1 to 1 along the tissue's direction and across it."""
-    cosine, sine = np.cos(direction), np.sin(direction)
-    sides = np.array([[cosine**2, sine**2], [sine**2, cosine**2]]) @ shape[::-1]
-    middles = places * sides * _VESSEL_REACH @ [[cosine, sine], [-sine, cosine]]
-    if lesion is not None:
-        # Few vessels show within a mass, and those that leave it count as spicules.
-        squares = ((middles - lesion.centre) ** 2).sum(axis=1, keepdims=True) + 1e-6
-        room = (_CLEAR_SHARE * lesion.diameter / 2) ** 2 * np.maximum(1 - squares / (sides.prod() / 3), 0)
-        middles = lesion.centre + (middles - lesion.centre) * np.sqrt(1 + room / squares)
-    # Their lengths were measured inside the image, which is about to cut them short again.
-    strands[:, fields.LENGTH : fields.TURN] *= _BEYOND_THE_EDGE
-    angles, lengths = strands[:, fields.ANGLE], strands[:, fields.LENGTH : fields.TURN]
-    strands[:, :2] = (
-        middles + np.stack([np.cos(angles), np.sin(angles)], axis=1) * (lengths[:, 1:] - lengths[:, :1]) / 2
-    )
-
-
-def _lay_spicules(strands: np.ndarray, marks: np.ndarray, lesion: Lesion) -> None:
-    angles = strands[:, fields.ANGLE] - marks[:, Mark.SLANT]
-    radii = lesion.radius_at(angles)
-    distances = np.maximum(radii + marks[:, Mark.GAP], radii / 2)
-    strands[:, fields.X] = lesion.centre[0] + distances * np.cos(angles)
-    strands[:, fields.Y] = lesion.centre[1] + distances * np.sin(angles)
-    strands[:, fields.BACK_LENGTH] = np.minimum(strands[:, fields.BACK_LENGTH], distances - radii / 3)
+    edges *= heights[0] * RAYS / edges.sum()
+    return Lesion(centre, radii, edges, edge_width, heights[1:], float(traits[Trait.SPILL]))

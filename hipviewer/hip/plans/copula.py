@@ -7,9 +7,12 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-_SCORES = np.linspace(-3, 3, 61)
+from hipviewer.kernels.plans.quantiles import look_up
+
+_LIMIT = 3.0
+_SCORES = np.linspace(-_LIMIT, _LIMIT, 61)
 """The normal scores at which each variable's quantiles are kept."""
-_MAX_PARTS, _ROWS_PER_PART, _EM_STEPS = 8, 150, 15
+_MAX_PARTS, _ROWS_PER_PART, _EM_STEPS = 16, 100, 15
 _PRIOR_ROWS = 3
 """Correlations are shrunk as if so many more rows had none."""
 
@@ -34,12 +37,11 @@ class Copula:
         The parts of the mixture are told apart by the first `mixed_by` variables. With none, there is one part.
         """
         quantiles, scores = np.zeros((rows.shape[1], len(_SCORES))), np.zeros(rows.shape)
+        random = np.random.default_rng(0)
         for index, values in enumerate(rows.T):
             if (known := np.isfinite(values)).any():
                 quantiles[index] = np.quantile(values[known], special.ndtr(_SCORES))
-                _, places, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-                own = special.ndtri((counts.cumsum() - counts / 2) / known.sum())[places]
-                scores[known, index] = (own - own.mean()) / (own.std() + 1e-9)
+                scores[:, index] = _untied(values, random) if index < mixed_by else _normal_scores(values)
         correlation = scores.T @ scores / (len(rows) + _PRIOR_ROWS)
         np.fill_diagonal(correlation, 1)
         parts = min(_MAX_PARTS, len(rows) // _ROWS_PER_PART) if mixed_by else 1
@@ -49,12 +51,34 @@ class Copula:
 
     @cached_property
     def _factors(self) -> np.ndarray:
-        return np.linalg.cholesky(self.covariances)
+        """(parts, variables, `noise_count`)."""
+        varies = np.flatnonzero(self.covariances[0].diagonal())
+        factors = np.zeros((*self.means.shape, len(varies)))
+        factors[:, varies] = np.linalg.cholesky(self.covariances[:, varies[:, None], varies])
+        return factors
+
+    @property
+    def noise_count(self) -> int:
+        """One number for each variable, but for those that `with_zeros` added."""
+        return int(self._factors.shape[2])
+
+    def with_zeros(self, at: int, count: int) -> "Copula":
+        """With `count` more variables before variable `at`. They are always 0, and change no other's draws."""
+
+        def padded(array: np.ndarray, *axes: int) -> np.ndarray:
+            for axis in axes:
+                array = np.insert(array, [at] * count, 0, axis)
+            return array
+
+        correlation = padded(self.correlation, 0, 1)
+        np.fill_diagonal(correlation, 1)
+        means, covariances = padded(self.means, 1), padded(self.covariances, 1, 2)
+        return Copula(padded(self.quantiles, 0), correlation, self.weights, means, covariances)
 
     def draw(
         self, noise: np.ndarray, given: Mapping[int, float] | None = None, uniform: float = 0.0
     ) -> np.ndarray:
-        """Values (..., variables) from standard normal noise, `given` the scores of some variables.
+        """Values (..., variables) from standard normal noise (..., `noise_count`), `given` some scores.
 
         `uniform` chooses the part of the mixture. A draw is moved to what is given along the regression, so the
         same noise gives values that move continuously with what is given.
@@ -65,12 +89,8 @@ class Copula:
             fixed = list(given)
             slopes = np.linalg.solve(self.correlation[np.ix_(fixed, fixed)], self.correlation[fixed])
             scores = scores + (np.array(list(given.values())) - scores[..., fixed]) @ slopes
-        places = np.minimum(
-            np.maximum((scores - _SCORES[0]) / (_SCORES[1] - _SCORES[0]), 0), len(_SCORES) - 1.000001
-        )
-        below, variables = places.astype(int), np.arange(len(self.quantiles))
-        low, high = self.quantiles[variables, below], self.quantiles[variables, below + 1]
-        return low + (places - below) * (high - low)
+        look_up(self.quantiles, _LIMIT, scores.reshape(-1, len(self.quantiles)))
+        return scores
 
     def score_of(self, variable: int, value: float) -> float:
         """The inverse of `draw`. A value that many rows share gets the middle of their scores."""
@@ -99,10 +119,26 @@ class Copula:
         return copula
 
 
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    """Tied values share one, and unknown ones have 0."""
+    known, scores = np.isfinite(values), np.zeros(len(values))
+    _, places, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+    own = special.ndtri((counts.cumsum() - counts / 2) / known.sum())[places]
+    scores[known] = (own - own.mean()) / (own.std() + 1e-9)
+    return scores
+
+
+def _untied(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Normal scores with ties and gaps settled by chance, or a part of the mixture would settle on each."""
+    known = np.isfinite(values)
+    filled = np.where(known, values, random.choice(values[known], len(values)))
+    return _normal_scores(np.lexsort((random.random(len(values)), filled)).argsort())
+
+
 def _memberships(scores: np.ndarray, parts: int) -> np.ndarray:
     """(rows, parts), by EM. It starts from the corners of the first principal components."""
     axes = np.linalg.eigh(scores.T @ scores)[1][:, ::-1]
-    corners = (scores @ axes[:, :3] > 0) @ [1, 2, 4]
+    corners = (scores @ axes[:, :4] > 0) @ [1, 2, 4, 8]
     memberships = np.eye(parts)[corners % parts]
     for _ in range(_EM_STEPS):
         weights, means, covariances = _mixture(scores, memberships)

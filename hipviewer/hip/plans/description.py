@@ -22,22 +22,29 @@ from hipviewer.kernels.plans import strands as fields
 from hipviewer.kernels.plans.texture import AXIAL, ENERGY, OBLIQUE
 
 _MAX_SPICULE_SLANT = np.radians(25)
+_STRAND_SHARE = 0.35
 
 
 def orientation_gains(plans: Sequence[Plan]) -> np.ndarray:
     """(levels,): how much of the tissue's orientation shows at each level. The rest is mostly the scanner's."""
     textures = np.array([plan.texture for plan in plans])
     by_level = textures[..., AXIAL] + 1j * textures[..., OBLIQUE]
-    overall = np.array([_orientation(own) for own in textures])
+    overall = np.array([_orientation(plan) for plan in plans])
     overall -= overall.mean()
     return (overall.conj() @ by_level).real / ((np.abs(overall) ** 2).sum() + 1e-9)
 
 
-def describe(plan: Plan, gains: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+def describe(
+    plan: Plan, gains: np.ndarray, *, with_spicules: bool = True
+) -> tuple[np.ndarray, list[np.ndarray]]:
     """The traits, NaN where a plan lacks the part, and the marks of each kind of strand."""
     traits, texture = np.full(trait_count(len(plan.texture)), np.nan), plan.texture.copy()
     traits[: Trait.DIRECTION] = plan.brightness, plan.spread, plan.skew
-    orientation = _orientation(texture)
+    traits[Trait.TONE_BEND], traits[Trait.TONE_REACH] = plan.tone.bend, plan.tone.reach
+    traits[Trait.DISC_HEIGHT] = plan.disc.height
+    if plan.disc.height:
+        traits[Trait.DISC_RADIUS : Trait.DISC_Y + 1] = plan.disc.radius, plan.disc.x, plan.disc.y
+    orientation = _orientation(plan)
     direction = float(np.angle(orientation)) / 2
     traits[Trait.DIRECTION], traits[Trait.COHERENCE] = direction, abs(orientation)
     texture[:, [AXIAL, OBLIQUE]] -= np.outer(gains, [orientation.real, orientation.imag])
@@ -50,7 +57,7 @@ def describe(plan: Plan, gains: np.ndarray) -> tuple[np.ndarray, list[np.ndarray
 
     _describe_backdrop(plan.backdrop, traits)
 
-    marks, kinds = _marks(plan)
+    marks, kinds = _marks(plan.strands, plan.lesion if with_spicules else None)
     marks[:, Mark.SCATTER] = _between(plan.strands[:, fields.ANGLE], direction)
     for kind in KINDS:
         own = kinds == kind
@@ -69,9 +76,12 @@ def describe(plan: Plan, gains: np.ndarray) -> tuple[np.ndarray, list[np.ndarray
     return traits, [marks[kinds == kind] for kind in KINDS]
 
 
-def _orientation(texture: np.ndarray) -> complex:
-    """Of the coarsest levels that were measured, at twice its angle."""
-    return complex(*texture[-2:, [AXIAL, OBLIQUE]].sum(axis=0) / 2)
+def _orientation(plan: Plan) -> complex:
+    """Of the strands and of the coarsest levels of tissue that were measured, at twice its angle."""
+    strands = plan.strands
+    weights = strands[:, fields.HEIGHT] * strands[:, fields.LENGTH : fields.TURN].sum(axis=1)
+    of_strands = weights @ np.exp(2j * strands[:, fields.ANGLE]) / (weights.sum() + 1e-9)
+    return complex(*plan.texture[-2:, [AXIAL, OBLIQUE]].sum(axis=0) / 2) + _STRAND_SHARE * of_strands
 
 
 def _between(angles: np.ndarray | float, direction: float) -> np.ndarray:
@@ -97,16 +107,16 @@ def _describe_lesion(lesion: Lesion, direction: float, traits: np.ndarray) -> No
     traits[Trait.EDGE_SHARE], traits[Trait.DOME_SHARE] = edge / (edge + shoulder), dome / (dome + skirt)
     traits[Trait.EDGE_WIDTH], traits[Trait.EDGE_VARIATION] = lesion.edge_width, lesion.edges.std() / edge
     traits[Trait.ELONGATION : Trait.OFFSET] = np.sqrt(OUTLINE_BANDS @ np.abs(harmonics) ** 2)
-    traits[Trait.OFFSET] = np.hypot(*lesion.centre)
+    traits[Trait.OFFSET], traits[Trait.SPILL] = np.hypot(*lesion.centre), lesion.spill
     traits[Trait.TILT] = abs(np.angle(harmonics[2] * np.exp(2j * direction)))
 
 
-def _marks(plan: Plan) -> tuple[np.ndarray, np.ndarray]:
+def _marks(strands: np.ndarray, lesion: Lesion | None) -> tuple[np.ndarray, np.ndarray]:
     """Each strand's marks and kind. A spicule runs outwards from near the margin, and is told in that direction."""
-    strands, lesion = plan.strands, plan.lesion
     marks = np.zeros((len(strands), len(Mark)))
     marks[:, :2] = np.log(strands[:, fields.HEIGHT : fields.LENGTH])
-    marks[:, Mark.LENGTH : Mark.GAP] = strands[:, fields.LENGTH :]
+    marks[:, Mark.LENGTH : Mark.GAP] = strands[:, fields.LENGTH : fields.STEP]
+    marks[:, Mark.STEP] = np.abs(strands[:, fields.STEP]) / strands[:, fields.HEIGHT]
     kinds = np.where(strands[:, fields.LENGTH : fields.TURN].any(axis=1), VESSELS, SPECKS)
     if lesion is None:
         return marks, kinds

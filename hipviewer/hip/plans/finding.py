@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from hipviewer.hip.batches import without_padding
 from hipviewer.hip.plans.backdrop import Backdrop, find_backdrop
+from hipviewer.hip.plans.disc import Disc, find_disc
 from hipviewer.hip.plans.lesion_finding import find_lesion
 from hipviewer.hip.plans.plan import (
     Lesion,
@@ -14,6 +16,7 @@ from hipviewer.hip.plans.plan import (
     draw_strands,
 )
 from hipviewer.hip.plans.strand_finding import find_strands
+from hipviewer.hip.plans.tone import Tone, find_tone
 from hipviewer.hip.pyramid import analyse
 from hipviewer.kernels.plans import texture as texture_kernels
 from hipviewer.kernels.plans.strands import FIELDS
@@ -23,6 +26,7 @@ MIN_SIDE, MAX_SIDE = 32, 640
 _MIN_CENTRE_CONTRAST, _MIN_LESION_SHARE = 0.3, 0.85
 """A centre stands out by so many standard deviations, in such a share of a class's images."""
 _MIN_MEASURED_SIDE, _MAX_MEASURED_LEVELS, _MIN_MEASURED_PIXELS = 16, 5, 16
+_LOOKALIKE_EDGE = 0.45
 _MIN_PATTERN_IMAGES, _PATTERN_ERRORS = 20, 8
 
 
@@ -62,26 +66,48 @@ def fixed_pattern(images: Sequence[np.ndarray]) -> np.ndarray:
     return lopsided
 
 
-def find_plan(image: np.ndarray, polarity: int, levels: int, pattern: np.ndarray | None = None) -> Plan:
-    """`polarity` is that of the class's lesions, and `pattern` its `fixed_pattern`. `levels` are measured."""
+def find_plan(
+    image: np.ndarray, polarity: int, levels: int, pattern: np.ndarray | None = None, lookalikes: int = 0
+) -> Plan:
+    """`polarity` and `lookalikes` are as in the class's prior, and `pattern` is its `fixed_pattern`."""
     filled, layer = np.asarray(without_padding(image), np.float32), np.zeros(image.shape, np.float32)
     backdrop, lesion, strands, unknown = Backdrop(), None, np.empty((0, FIELDS)), np.isnan(image)
+    tone, disc = Tone(), Disc()
     if min(image.shape) >= MIN_SIDE and max(image.shape) <= MAX_SIDE:
+        tone = find_tone(filled)
+        filled = tone.undone(filled)
         free = filled - pattern if pattern is not None and pattern.shape == image.shape else filled
-        if polarity:
-            lesion = find_lesion(free, polarity)
+        disc = find_disc(free)
+        disc.draw(layer)
+        if polarity or lookalikes:
+            lesion = find_lesion(free - layer, polarity) if polarity else _lookalike(free - layer, lookalikes)
             lesion.draw(layer)
-        backdrop = find_backdrop(free - layer, with_rim=lesion is None, with_mound=lesion is None)
+        backdrop = find_backdrop(
+            free - layer, with_rim=True, with_mound=True, mound_sign=polarity or lookalikes
+        )
         backdrop.draw(layer)
-        strands = find_strands(free - layer, unknown, lesion)
+        strands = find_strands(free - layer, unknown, lesion if polarity else None)
         draw_strands(strands, layer)
-    return Plan(backdrop, lesion, strands, *measure_tissue(filled, layer, unknown, lesion, levels))
+    return Plan(
+        backdrop, lesion, strands, *measure_tissue(filled, layer, unknown, lesion, levels), tone, disc
+    )
+
+
+def _lookalike(image: np.ndarray, polarity: int) -> Lesion:
+    """What looks most like a lesion where there is none. It fades unless it stands out from the rest."""
+    lesion, layer = find_lesion(image, polarity), np.zeros(image.shape, np.float32)
+    lesion.draw(layer)
+    ratio = polarity * lesion.contrasts.sum() / ((image - layer).std() + 1e-9)
+    # Drawn cleanly, its edge would make a mass of it.
+    heights = lesion.heights + np.array([(1 - _LOOKALIKE_EDGE) * lesion.edges.mean(), 0, 0])
+    soft = replace(lesion, edges=_LOOKALIKE_EDGE * lesion.edges, heights=heights)
+    return soft.times(float(np.clip(ratio - 0.5, 0.02, 1)))
 
 
 def measure_tissue(
     image: np.ndarray, picture: np.ndarray, unknown: np.ndarray, lesion: Lesion | None, levels: int
 ) -> tuple[np.ndarray, float, float, float]:
-    """A plan's last four attributes, for an image whose plan has this `picture`."""
+    """A plan's texture, brightness, spread and skew, for an image whose plan has this `picture`."""
     tissue = image - picture
     centred = tissue.ravel() - tissue.mean()
     spread = float(np.sqrt(centred @ centred / centred.size)) + 1e-3

@@ -23,7 +23,7 @@ from hipviewer.kernels.plans import lesion as lesion_kernels
 _STEPS, _STIFFNESS, _RECENTRINGS = 96, 0.07, 1
 _SMALL_RADIUS, _SMALL_COST = 0.2, 0.25
 """Below this share of the side an outline pays, or it would settle on any bright knot within a mass."""
-_CHANCE_STEP = 0.45
+_CHANCE_STEP, _SPILL = 0.45, 0.6
 _EDGE_WIDTHS = np.array([1.5, 2.1, 3.0, 4.2, 6.0, 8.5])
 _SMOOTH_OUTLINE, _SMOOTH_EDGES = low_pass(11), low_pass(3.5)
 _RAY_DIRECTIONS = np.stack([np.cos(ANGLES), np.sin(ANGLES)])
@@ -50,7 +50,7 @@ def find_lesion(image: np.ndarray, polarity: int) -> Lesion:
     heights, _ = optimize.nnls(
         np.vstack([shapes[1:].T, _PROFILE_RIDGE * np.eye(3)]), np.append(rest, np.zeros(3))
     )
-    return Lesion(centre - middle, radii, polarity * edges, edge_width, polarity * heights)
+    return Lesion(centre - middle, radii, polarity * edges, edge_width, polarity * heights, _SPILL)
 
 
 def _rays(image: np.ndarray, centre: np.ndarray, radii: np.ndarray) -> np.ndarray:

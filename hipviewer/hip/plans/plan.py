@@ -1,7 +1,7 @@
 """A plan, and its picture. Places are (x, y) in pixels from the image's centre; heights are standardised greys."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,11 +9,14 @@ from scipy import special
 
 from hipviewer.hip.observations import Shape
 from hipviewer.hip.plans.backdrop import Backdrop
+from hipviewer.hip.plans.disc import Disc
+from hipviewer.hip.plans.tone import Tone
 from hipviewer.kernels.plans import lesion as lesion_kernels
 from hipviewer.kernels.plans import strands as strand_kernels
 
 RAYS = 64
 ANGLES = 2 * np.pi * np.arange(RAYS) / RAYS
+_CLOSED_ANGLES = np.append(ANGLES, 2 * np.pi)
 _AREA_SHARES = (np.arange(16) + 0.5) / 16
 _INSIDE_LESS_OUTSIDE = np.repeat([1 / 16, -1 / 16], 16)
 SURROUND = (5, 25)
@@ -64,6 +67,8 @@ class Lesion:
         The pixels in which the step rises from 15% to 85%.
     heights
         Of the shoulder, the dome and the skirt.
+    spill
+        How far a faint stretch of the margin is due to bright tissue outside it, and not to a darker inside.
     """
 
     centre: np.ndarray
@@ -71,6 +76,7 @@ class Lesion:
     edges: np.ndarray
     edge_width: float
     heights: np.ndarray
+    spill: float = 0.0
 
     @cached_property
     def diameter(self) -> float:
@@ -91,14 +97,14 @@ class Lesion:
         return self.centre + centre_of(shape) + 0.5 + ways * self.radii[:, None]
 
     def radius_at(self, angles: np.ndarray) -> np.ndarray:
-        return np.interp(angles, ANGLES, self.radii, period=2 * np.pi)
+        return np.interp(angles % (2 * np.pi), _CLOSED_ANGLES, np.append(self.radii, self.radii[0]))
 
     def draw(self, layer: np.ndarray) -> None:
         rays = np.stack([self.radii, _OVERALL_SHAPE @ self.radii, self.edges, slants(self.radii)])
         closed = np.concatenate([rays, rays[:, :1]], axis=1).astype(np.float32)
         x, y = (self.centre + centre_of(layer.shape)).tolist()
         widths = self.edge_width, shoulder_width(self.diameter)
-        lesion_kernels.draw_lesion(x, y, closed, widths, self.heights, layer)
+        lesion_kernels.draw_lesion(x, y, closed, widths, self.heights, self.spill, layer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +118,7 @@ class Plan:
     texture
         (levels, MEASURES), as `kernels.plans.texture` lists them: of the tissue, at the finest levels.
     brightness
-        The whole image's mean.
+        The whole image's mean, before its `tone` curve, whose pivot it is.
     spread, skew
         The log standard deviation and the skewness of the tissue's brightness, from place to place.
     """
@@ -124,6 +130,8 @@ class Plan:
     brightness: float
     spread: float
     skew: float
+    tone: Tone = field(default_factory=Tone)
+    disc: Disc = field(default_factory=Disc)
 
     @cached_property
     def overall_facts(self) -> np.ndarray:
@@ -132,12 +140,13 @@ class Plan:
         return np.array([self.spread + 1, self.skew, *place, 1])
 
     def layers(self, shape: Shape) -> np.ndarray:
-        """(2, H, W): the lesion on its backdrop, and the strands. An image is their sum and its tissue."""
+        """(2, H, W): the lesion on its backdrop, and the strands. An image is their sum and its tissue, toned."""
         layers = np.zeros((2, *shape), np.float32)
         self.backdrop.draw(layers[0])
         if self.lesion is not None:
             self.lesion.draw(layers[0])
         draw_strands(self.strands, layers[1])
+        self.disc.draw(layers[1])
         return layers
 
 

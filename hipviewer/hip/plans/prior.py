@@ -8,11 +8,12 @@ import numpy as np
 
 from hipviewer.hip.observations import Shape
 from hipviewer.hip.plans.columns import Column, encode_columns
-from hipviewer.hip.plans.composition import MAX_COUNTS, Chance, compose
+from hipviewer.hip.plans.composition import MAX_COUNTS, Chance, Habits, compose
 from hipviewer.hip.plans.copula import Copula
 from hipviewer.hip.plans.description import describe, orientation_gains
+from hipviewer.hip.plans.layout import Layout
 from hipviewer.hip.plans.plan import Plan
-from hipviewer.hip.plans.traits import KINDS, Mark, trait_count
+from hipviewer.hip.plans.traits import KINDS, Mark, Trait, trait_count
 
 TYPICAL = 2.0
 """A value that is ordered moves the traits this many times as far as it does on average in training."""
@@ -23,50 +24,47 @@ Given = Mapping[int, float]
 
 @dataclass(frozen=True, eq=False)
 class PlanPrior:
-    """`traits` is of a plan's traits and then of the `columns`' variables; `marks` is of each kind of strand.
-
-    `polarity` is 1 for bright lesions, -1 for dark ones and 0 for none. `gains` are `orientation_gains`.
-    """
+    """`traits` is of a plan's traits and then of the `columns`' variables; `marks` is of each kind of strand."""
 
     traits: Copula
     marks: tuple[Copula, ...]
     columns: tuple[Column, ...]
-    polarity: int
-    gains: np.ndarray
+    habits: Habits
+
+    @property
+    def levels(self) -> int:
+        """Those whose texture is measured."""
+        return len(self.habits.gains)
 
     @classmethod
-    def fit(cls, plans: Sequence[Plan], rows: Sequence[Mapping[str, str]], polarity: int) -> "PlanPrior":
+    def fit(
+        cls, plans: Sequence[Plan], rows: Sequence[Mapping[str, str]], polarity: int, lookalikes: int
+    ) -> "PlanPrior":
         """`rows` are the plans' cells of the training table."""
         gains = orientation_gains(plans)
-        traits, marks = zip(*(describe(plan, gains) for plan in plans), strict=True)
+        traits, marks = zip(
+            *(describe(plan, gains, with_spicules=bool(polarity)) for plan in plans), strict=True
+        )
         columns, variables = encode_columns(rows)
         by_kind = tuple(Copula.fit(np.concatenate(own)) for own in zip(*marks, strict=True))
-        return cls(
-            Copula.fit(np.hstack([traits, variables]), len(traits[0])), by_kind, columns, polarity, gains
-        )
+        joint = Copula.fit(np.hstack([traits, variables]), len(traits[0]))
+        return cls(joint, by_kind, columns, Habits(polarity, lookalikes, gains, Layout()))
 
     def draw(
         self, random: np.random.Generator, shape: Shape, given: Given | None = None, temperature: float = 1.0
     ) -> Plan:
         traits = self.traits.draw(
-            temperature * random.standard_normal(len(self.traits.quantiles)), given, random.random()
+            temperature * random.standard_normal(self.traits.noise_count), given, random.random()
         )
         marks = [
-            copula.draw(random.standard_normal((count, len(Mark))))
+            copula.draw(random.standard_normal((count, copula.noise_count)))
             for copula, count in zip(self.marks, MAX_COUNTS, strict=True)
         ]
-        return compose(
-            traits[: trait_count(len(self.gains))],
-            marks,
-            Chance.draw(random),
-            shape,
-            self.polarity,
-            self.gains,
-        )
+        return compose(traits[: trait_count(self.levels)], marks, Chance.draw(random), shape, self.habits)
 
     def first_variable(self, column: Column) -> int:
         earlier = self.columns[: self.columns.index(column)]
-        return trait_count(len(self.gains)) + sum(each.variable_count for each in earlier)
+        return trait_count(self.levels) + sum(each.variable_count for each in earlier)
 
     def given_value(self, column: Column, value: str) -> dict[int, float]:
         shares, chosen = np.array(column.shares), np.array(column.values) == value
@@ -79,25 +77,37 @@ class PlanPrior:
         for kind, copula in enumerate(self.marks):
             arrays |= copula.to_arrays(f"{prefix}marks/{kind}/")
         arrays[f"{prefix}columns"] = np.frombuffer(text.encode(), np.uint8)
-        return arrays | {f"{prefix}polarity": np.array([self.polarity]), f"{prefix}gains": self.gains}
+        return arrays | {prefix + name: np.atleast_1d(value) for name, value in vars(self.habits).items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str) -> "PlanPrior":
         """Raises ValueError or KeyError if the arrays are no prior."""
-        (polarity,), gains = (
-            map(int, arrays[f"{prefix}polarity"]),
-            arrays[f"{prefix}gains"].astype(float).ravel(),
-        )
+        (polarity,), (lookalikes,) = (map(int, arrays[prefix + name]) for name in ("polarity", "lookalikes"))
+        gains, layout = (arrays[prefix + name].astype(float).ravel() for name in ("gains", "layout"))
         columns = tuple(
             Column(str(name), tuple(map(str, values)), tuple(map(float, shares)))
             for name, values, shares in json.loads(arrays[f"{prefix}columns"].tobytes())
         )
         if (
-            abs(polarity) > 1
-            or not np.isfinite(gains).all()
+            abs(polarity) + abs(lookalikes) > 1
+            or layout.shape != (len(Layout._fields),)
+            or not np.isfinite([*gains, *layout]).all()
             or any(len(own.values) != len(own.shares) for own in columns)
         ):
             raise ValueError("a prior's parameters do not fit together")
         variables = trait_count(len(gains)) + sum(column.variable_count for column in columns)
         marks = tuple(Copula.from_arrays(arrays, f"{prefix}marks/{kind}/", len(Mark)) for kind in KINDS)
-        return cls(Copula.from_arrays(arrays, f"{prefix}traits/", variables), marks, columns, polarity, gains)
+        traits = Copula.from_arrays(arrays, f"{prefix}traits/", variables)
+        return cls(traits, marks, columns, Habits(polarity, lookalikes, gains, Layout(*layout.tolist())))
+
+
+def from_version_1(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    """The arrays of a prior from before `Trait.SPILL`, the traits after it, `Mark.STEP`, look-alikes and layouts."""
+    added = {"traits/": (Trait.SPILL, len(Trait))} | {
+        f"marks/{kind}/": (Mark.STEP, len(Mark)) for kind in KINDS
+    }
+    upgraded = {f"{prefix}lookalikes": np.array([0]), f"{prefix}layout": np.array([0.44, 0.51, 0.85, 0, 0])}
+    for name, (first, end) in added.items():
+        copula = Copula.from_arrays(arrays, prefix + name, len(arrays[f"{prefix}{name}quantiles"]))
+        upgraded |= copula.with_zeros(first, end - first).to_arrays(prefix + name)
+    return upgraded

@@ -47,6 +47,7 @@ def find_strands(image: np.ndarray, unknown: np.ndarray, lesion: Lesion | None =
     strands, responses = np.zeros((MAX_STRANDS, FIELDS)), np.zeros((MAX_STRANDS, len(planes)))
     count = strand_kernels.trace_strands(planes, seeds, strands, responses)
     _fit_sections(strands[:count], responses[:count] * spreads, dimensions=1)
+    strand_kernels.fit_steps(strands[:count], 0.0, 0.0, image.astype(np.float32))
     both = np.concatenate([specks, strands[:count]])
     both[:, :2] -= centre_of(image.shape)
     return both

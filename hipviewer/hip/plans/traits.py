@@ -3,6 +3,7 @@
 They leave out where things are: the bends of an outline and the places of strands are drawn at random.
 """
 
+import math
 from enum import IntEnum, auto
 
 import numpy as np
@@ -34,18 +35,20 @@ class Trait(IntEnum):
     MARGIN_SHARE, EDGE_SHARE, DOME_SHARE = auto(), auto(), auto()
     EDGE_WIDTH, EDGE_VARIATION, CONSPICUITY = auto(), auto(), auto()
     ELONGATION, LOBULATION, ROUGHNESS, OFFSET, TILT = auto(), auto(), auto(), auto(), auto()
+    SPILL, TONE_BEND, TONE_REACH = auto(), auto(), auto()
+    DISC_HEIGHT, DISC_RADIUS, DISC_X, DISC_Y = auto(), auto(), auto(), auto()
 
 
 class Mark(IntEnum):
     """The columns of a table of strands. Heights and widths are logs, less their mean in the image.
 
     `SCATTER` is the angle from the tissue's direction, as if their mean were 45°. A spicule starts `GAP` outside
-    the margin, and runs at `SLANT` to the way out.
+    the margin, and runs at `SLANT` to the way out. `STEP` is relative to the height.
     """
 
     HEIGHT = 0
     WIDTH, LENGTH, BACK_LENGTH, TURN, BACK_TURN = auto(), auto(), auto(), auto(), auto()
-    GAP, SLANT, SCATTER = auto(), auto(), auto()
+    GAP, SLANT, SCATTER, STEP = auto(), auto(), auto(), auto()
 
 
 HARMONICS = np.arange(RAYS // 2 + 1)
@@ -58,7 +61,7 @@ def trait_count(levels: int) -> int:
 
 def stretched(angles: np.ndarray, middle: float) -> np.ndarray:
     """Angles from 0 to 90°, moved smoothly so that 45° becomes `middle`. Its complement undoes that."""
-    factor = np.tan(np.clip(middle, 0.03, np.pi / 2 - 0.03))
+    factor = math.tan(min(max(middle, 0.03), math.pi / 2 - 0.03))
     return np.arctan2(factor * np.sin(angles), np.cos(angles))
 
 

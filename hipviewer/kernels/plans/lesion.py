@@ -63,12 +63,18 @@ def closed_path(evidence: np.ndarray, stiffness: np.float32, path: np.ndarray) -
 
 @kernel
 def draw_lesion(
-    x: float, y: float, rays: np.ndarray, widths: tuple[float, float], heights: np.ndarray, layer: np.ndarray
+    x: float,
+    y: float,
+    rays: np.ndarray,
+    widths: tuple[float, float],
+    heights: np.ndarray,
+    spill: float,
+    layer: np.ndarray,
 ) -> None:
     """Add a lesion to `layer`. rays (4, angles + 1), closed: radius, smoothed radius, edge height and slant.
 
     The slant is the cosine between a ray and the outline's normal. `widths` are of the edge and the shoulder, and
-    `heights` of the shoulder, the dome and the skirt.
+    `heights` of the shoulder, the dome and the skirt. For `spill`, see `Lesion`.
     """
     height, width = layer.shape
     angles, mean_edge, reach = rays.shape[1] - 1, _F(0.0), 0.0
@@ -107,7 +113,10 @@ def draw_lesion(
             blended = outwards * outwards * outwards + (_F(1.0) - outwards) * relative * relative
             body = mean_edge + (edge[i] - mean_edge) * outwards * outwards + dome * (_F(1.0) - blended)
             bump = max(exp32(_F(-SKIRT_FALLOFF) * relative * relative) - skirt_end, _F(0.0))
-            pixels[i] += inside * body + shoulder * within + skirt * bump
+            near = min(outwards, radius[i] / (distances[i] + _F(1e-6)))
+            fading = near * near * (near if beyond > 0 else _F(1.0)) * min(bump * _F(8.0), _F(1.0))
+            spilled = _F(spill) * (edge[i] - mean_edge) * fading
+            pixels[i] += inside * body + shoulder * within + skirt * bump - spilled
 
 
 @kernel

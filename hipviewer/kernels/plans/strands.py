@@ -11,9 +11,14 @@ from hipviewer.kernels.elementary import exp32
 from hipviewer.kernels.jit import kernel
 
 _F = np.float32
-X, Y, ANGLE, HEIGHT, WIDTH, LENGTH, BACK_LENGTH, TURN, BACK_TURN = range(9)
-FIELDS = 9
+X, Y, ANGLE, HEIGHT, WIDTH, LENGTH, BACK_LENGTH, TURN, BACK_TURN, STEP = range(10)
+FIELDS = 10
+_STEP_PARTS = ((2.0, 0.5), (5.0, 1.0))
+"""The width and the height of each slope of a Gaussian that a step is made of."""
 _STEP = 2.0
+_SPACING = 1.3
+"""Of the spots that a strand is drawn with, in their widths."""
+_SPOT_SHARE = _SPACING / np.sqrt(2 * np.pi)
 _ANGLES, _ANGLE_STEP = 2, 0.12
 _CURVATURES = (0.0, 0.005, -0.005, 0.012, -0.012, 0.024, -0.024)
 _MAX_RESPONSE, _COST, _GIVE_UP = _F(3.5), _F(0.85), _F(5.0)
@@ -173,17 +178,77 @@ def draw_strands(strands: np.ndarray, x_origin: float, y_origin: float, layer: n
         if half == 0:
             _spot(strand[X] + x_origin, strand[Y] + y_origin, strand[HEIGHT], width, layer, scratch)
             continue
-        step, fade = 1.3 * width, 2 + 0.3 * half
-        height = strand[HEIGHT] * 1.3 / np.sqrt(2 * np.pi)
-        for side in range(2):
-            length, angle = strand[LENGTH + side], strand[ANGLE] + side * np.pi
-            bend = step * strand[TURN + side] / max(length, 1.0)
-            x = strand[X] + x_origin + step / 2 * np.cos(angle)
-            y = strand[Y] + y_origin + step / 2 * np.sin(angle)
-            for spot in range(int((length + fade) / step + 0.5)):
-                along = (spot + 0.5) * step
-                to_end = min(length - along, strand[BACK_LENGTH - side] + along)
-                share = min(max(0.5 + to_end / (2 * fade), 0.0), 1.0)
-                _spot(x, y, height * share * share * (3 - 2 * share), width, layer, scratch)
-                angle += bend
-                x, y = x + step * np.cos(angle), y + step * np.sin(angle)
+        for x, y, _, _, share in _course(strand, x_origin, y_origin, _SPACING * width):
+            _spot(x, y, strand[HEIGHT] * share * _SPOT_SHARE, width, layer, scratch)
+        _draw_step(strand, x_origin, y_origin, strand[STEP], layer)
+
+
+@kernel
+def _course(strand: np.ndarray, x_origin: float, y_origin: float, step: float) -> np.ndarray:
+    """Rows of points `step` apart: the place, the direction to the strand's right, and how far it has faded in."""
+    fade = 2 + 0.15 * (strand[LENGTH] + strand[BACK_LENGTH])
+    points, count = np.empty((int((strand[LENGTH] + strand[BACK_LENGTH] + 2 * fade) / step) + 2, 5)), 0
+    for side in range(2):
+        length, angle = strand[LENGTH + side], strand[ANGLE] + side * np.pi
+        bend = step * strand[TURN + side] / max(length, 1.0)
+        across, down = np.cos(angle), np.sin(angle)
+        x, y = strand[X] + x_origin + step / 2 * across, strand[Y] + y_origin + step / 2 * down
+        cosine, sine, way = np.cos(bend), np.sin(bend), 1 - 2 * side
+        for spot in range(int((length + fade) / step + 0.5)):
+            along = (spot + 0.5) * step
+            to_end = min(length - along, strand[BACK_LENGTH - side] + along)
+            share = min(max(0.5 + to_end / (2 * fade), 0.0), 1.0)
+            point = points[count]
+            point[0], point[1], point[2], point[3] = x, y, -way * down, way * across
+            point[4] = share * share * (3 - 2 * share)
+            across, down = across * cosine - down * sine, down * cosine + across * sine
+            x, y, count = x + step * across, y + step * down, count + 1
+    return points[:count]
+
+
+@kernel
+def _draw_step(
+    strand: np.ndarray, x_origin: float, y_origin: float, height: float, layer: np.ndarray
+) -> None:
+    """Brighten the strand's right side and darken its left."""
+    even, odd = np.empty(layer.shape[1], _F), np.empty(layer.shape[1], _F)
+    for width, part in _STEP_PARTS:
+        if height == 0:
+            break
+        reach, falloff = 3.4 * width, _F(-0.5 / (width * width))
+        for x, y, across, down, share in _course(strand, x_origin, y_origin, _SPACING * width):
+            left, right = max(0, int(x - reach) + 1), min(layer.shape[1], int(x + reach) + 1)
+            gain = height * part * share * _SPOT_SHARE / width
+            for column in range(right - left):
+                offset = _F(left + column - x)
+                even[column] = exp32(falloff * offset * offset)
+                odd[column] = _F(across) * offset * even[column]
+            for row in range(max(0, int(y - reach) + 1), min(layer.shape[0], int(y + reach) + 1)):
+                weight, pixels = _F(gain) * exp32(falloff * _F(row - y) ** 2), layer[row, left:]
+                lean = _F(down * (row - y))
+                for column in range(right - left):
+                    pixels[column] += weight * (odd[column] + lean * even[column])
+
+
+@kernel
+def fit_steps(strands: np.ndarray, x_origin: float, y_origin: float, image: np.ndarray) -> None:
+    """Fill each strand's step, over and above an even slope, and take it off `image` before the next is fitted."""
+    offsets = np.arange(1.5, 12.5, 1.5)
+    profile = np.zeros(offsets.shape[0])
+    for width, part in _STEP_PARTS:
+        profile += part * offsets / width * np.exp(-0.5 * (offsets / width) ** 2)
+    profile -= 0.7 * offsets * (profile * offsets).sum() / (offsets * offsets).sum()
+    height, columns = image.shape
+    for strand in strands:
+        product, squares = 0.0, 1.0
+        for x, y, across, down, share in _course(strand, x_origin, y_origin, 2.0):
+            for index, offset in enumerate(offsets):
+                u, v = offset * across, offset * down
+                if abs(u) <= x <= columns - 1 - abs(u) and abs(v) <= y <= height - 1 - abs(v):
+                    rise = (
+                        image[int(y + v + 0.5), int(x + u + 0.5)] - image[int(y - v + 0.5), int(x - u + 0.5)]
+                    )
+                    product += share * profile[index] * rise / 2
+                    squares += (share * profile[index]) ** 2
+        strand[STEP] = 0.7 * product / squares
+        _draw_step(strand, x_origin, y_origin, -strand[STEP], image)
