@@ -21,18 +21,25 @@ from hipviewer.hip.plans.finding import measure_tissue
 from hipviewer.hip.plans.plan import ANGLES, SURROUND, Lesion, Plan, centre_of, draw_strands
 from hipviewer.hip.plans.prior import Given, PlanPrior
 from hipviewer.hip.plans.strand_finding import find_strands
+from hipviewer.hip.plans.tone import find_tone
 from hipviewer.hip.plans.traits import Trait, trait_count
 from hipviewer.hip.pyramid import analyse, synthesise
 from hipviewer.hip.sampling import draw_states, level_shapes
 from hipviewer.kernels.plans import strands as fields
-from hipviewer.kernels.plans.texture import AXIAL, ENERGY, GRAIN, MEASURES
+from hipviewer.kernels.plans.texture import AXIAL, ENERGY, GRAIN, MEASURES, RADIAL
 
 MAX_FILL = 0.8
 """The largest diameter of a lesion, as a share of that of the largest circle in the hole."""
 USUAL_FILL = 0.68
 _USUAL_ROUGHNESS, _MAX_SCORE = 0.35, 2.0
-_FADE = 4
-"""The pixels over which new strands fade out towards the rim."""
+_FADE, _SPICULE_FADE = 10, 4
+"""The pixels over which new strands fade out towards the rim. About a lesion they have less room."""
+_LOST_CONTRAST = 0.1
+"""Kriging leaves redrawn tissue so much flatter than what was there."""
+_AGAINST_RIM = 0.05
+"""It also favours lines along the rim, which this much radial texture offsets."""
+_UNKNOWN_SHARE = 0.65
+"""A coarse pixel is drawn if so much of it is in the hole."""
 _FROM_SURROUNDINGS = (
     Trait.BRIGHTNESS,
     Trait.DIRECTION,
@@ -67,8 +74,10 @@ def inpaint(
 
     A lesion goes where the hole is widest, and fills most of it unless its diameter is `given`.
     """
-    prior, (centre, room) = density.prior, widest_circle(hole)
-    filled = Kriging(hole).fill(density.tissue.filter.standardise(np.where(hole, 0, image)))
+    prior, kriging = density.prior, Kriging(hole)
+    known = density.tissue.filter.standardise(np.where(hole, np.nan, image))
+    tone = find_tone(known)
+    filled = kriging.fill(tone.undone(known))
     around = _plan_around(filled, hole, prior.levels)
     # The predictors are safe only on tissue like that of training, so other tissue is made so and then put back.
     gain, middle = _gain_to_usual(around, prior), float(filled[hole].mean())
@@ -76,27 +85,43 @@ def inpaint(
     brightness = float(np.clip(middle, darkest, brightest))
     around, filled = _scaled(around, gain, brightness), (filled - middle) * gain + brightness
 
-    scores = _scores_of(around, prior)
+    depths = ndimage.distance_transform_edt(hole).astype(np.float32)
+    plan, lesion_layer = _plan_inside(around, prior, depths, gain, given, random)
+    layers, strands = around.layers(hole.shape), np.zeros(hole.shape, np.float32)
+    tissue, lesion = filled - layers.sum(axis=0), plan.lesion if prior.habits.polarity else None
+    draw_strands(plan.strands[plan.strands[:, fields.LENGTH : fields.TURN].any(axis=1)], strands)
+    layers[0] += gain * lesion_layer
+    layers[1] += strands * _smooth_step(depths / (_FADE if lesion is None else _SPICULE_FADE))
+    drawn = _redrawn_tissue(density, tissue, hole, plan, layers, random) + layers.sum(axis=0)
+
+    whole = np.where(hole, drawn, filled)
+    finish = density.finish.applied(whole[None])[0] - whole
+    # The lesion is kept out of the last gain and of the tone curve, so that its contrast is known.
+    novelty = drawn + finish - kriging.fill(finish) - gain * lesion_layer - filled
+    drawn = filled + novelty * (1 + _LOST_CONTRAST * _smooth_step(depths / _SPICULE_FADE))
+    result = tone.applied((drawn - brightness) / gain + middle) + lesion_layer
+    mean, unit = density.tissue.filter.grey
+    return Inpainted(np.where(hole, mean + unit * result, image).astype(np.float32), lesion)
+
+
+def _plan_inside(
+    around: Plan, prior: PlanPrior, depths: np.ndarray, gain: float, given: Given, random: np.random.Generator
+) -> tuple[Plan, np.ndarray]:
+    """A plan for the hole, and the picture of its lesion. A look-alike is not drawn: it would be a mass put in."""
+    scores, (centre, room) = _scores_of(around, prior), widest_circle(depths > 0)
     if prior.habits.polarity:
         scores[Trait.DIAMETER] = prior.traits.score_of(Trait.DIAMETER, USUAL_FILL * room)
         scores[Trait.OFFSET] = prior.traits.score_of(Trait.OFFSET, 0)
-    drawn = prior.draw(random, (hole.shape[0], hole.shape[1]), scores | dict(given))
-    depths, layers = ndimage.distance_transform_edt(hole).astype(np.float32), around.layers(hole.shape)
-    tissue, lesion, strands = filled - layers.sum(axis=0), None, drawn.strands.copy()
-    if drawn.lesion is not None:
-        lesion = _fitted_into(drawn.lesion, depths, centre)
-        if Trait.CONTRAST not in given:
-            lesion = lesion.times(_gain_to_show(lesion, prior) / gain)
-        strands[:, :2] += lesion.centre - drawn.lesion.centre
-        layers[0] += gain * _lesion_layer(lesion, depths, room)
-    new = np.zeros(hole.shape, np.float32)
-    draw_strands(strands[strands[:, fields.LENGTH : fields.TURN].any(axis=1)], new)
-    layers[1] += new * _smooth_step(depths / _FADE)
-
-    tissue = _redrawn_tissue(density, tissue, hole, replace(drawn, lesion=lesion), layers, random)
-    result = (tissue + layers.sum(axis=0) - brightness) / gain + middle
-    mean, unit = density.tissue.filter.grey
-    return Inpainted(np.where(hole, mean + unit * result, image).astype(np.float32), lesion)
+    scores[Trait.TONE_BEND] = prior.traits.score_of(Trait.TONE_BEND, 0)
+    plan = prior.draw(random, (depths.shape[0], depths.shape[1]), scores | dict(given))
+    plan.texture[:, RADIAL] += _AGAINST_RIM
+    if plan.lesion is None or not prior.habits.polarity:
+        return plan, np.zeros(depths.shape, np.float32)
+    lesion = _fitted_into(plan.lesion, depths, centre)
+    if Trait.CONTRAST not in given:
+        lesion = lesion.times(_gain_to_show(lesion, prior) / gain)
+    plan.strands[:, :2] += lesion.centre - plan.lesion.centre
+    return replace(plan, lesion=lesion), _lesion_layer(lesion, depths, room)
 
 
 def _gain_to_usual(plan: Plan, prior: PlanPrior) -> float:
@@ -200,7 +225,7 @@ def _redrawn_tissue(
     for level in reversed(range(len(levels))):
         states = draw_states(levels[level], states, random.random((1, *shapes[level + 1]), np.float32))
         noise = random.standard_normal((1, 3, *shapes[level + 1]), np.float32)
-        real, unknown = pyramid[level][0], pyramid[level][1] > 0.5
+        real, unknown = pyramid[level][0], pyramid[level][1] > _UNKNOWN_SHARE
         # The coarsest predictors know a ROI's few nodes by their places, and so suit no larger window.
         is_unsuited = level >= len(plan.texture) and (is_larger or level > len(plan.texture))
         if is_unsuited or not unknown.any() or unknown.all():

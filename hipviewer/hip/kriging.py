@@ -6,7 +6,7 @@ from scipy import linalg, ndimage, signal
 _RIM = 2
 """Pixels further from the hole than this are screened by the nearer ones."""
 _MAX_POINTS = 700
-_NUGGET = 0.35
+_NUGGET = 0.15
 """The noise of a pixel, as the distance over which the field changes as much."""
 
 

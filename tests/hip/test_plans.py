@@ -27,13 +27,15 @@ def test_a_known_lesion_and_vessel_are_found_and_drawn_again(polarity):
     np.testing.assert_allclose(
         plan.lesion.radii, 1 / np.hypot(np.cos(ANGLES) / 22, np.sin(ANGLES) / 16), atol=1.6
     )
-    assert plan.lesion.contrasts.sum() == pytest.approx(polarity, abs=0.12)
+    picture = plan.layers(image.shape).sum(axis=0)
+    picture = plan.tone.applied(picture - picture.mean() + plan.brightness)
+    assert picture[46, 51] - picture[46, 5] == pytest.approx(polarity, abs=0.12)
     longest = plan.strands[(plan.strands[:, LENGTH] + plan.strands[:, BACK_LENGTH]).argmax()]
     assert longest[LENGTH] + longest[BACK_LENGTH] > 85 and np.tan(longest[ANGLE]) == pytest.approx(
         0.2, abs=0.1
     )
     assert longest[[HEIGHT, WIDTH]] == pytest.approx([0.4, 1.5], rel=0.25)
-    assert (image - plan.layers(image.shape).sum(axis=0)).std() < 0.09
+    assert (image - picture).std() < 0.09
 
 
 def test_a_curved_rim_is_found():

@@ -110,7 +110,7 @@ def test_kriging_is_the_best_linear_guess():
     hole, values = np.zeros((5, 6), bool), np.random.default_rng(0).normal(size=(5, 6))
     hole[2, 2:4] = True
     points = np.argwhere(np.ones_like(hole))
-    covariance = 1e5 - np.linalg.norm(points[:, None] - points, axis=2) + 0.35 * np.eye(30)
+    covariance = 1e5 - np.linalg.norm(points[:, None] - points, axis=2) + 0.15 * np.eye(30)
     known = ~hole.ravel()
     expected = covariance[~known][:, known] @ np.linalg.solve(covariance[known][:, known], values[~hole])
     np.testing.assert_allclose(Kriging(hole).fill(values)[hole], expected, atol=1e-4)

@@ -102,11 +102,16 @@ def compose(
     )
 
     brightness, spread, skew = traits[: Trait.DIRECTION].tolist()
-    bend, reach, height, radius, x, y = traits[Trait.TONE_BEND : Trait.DISC_Y + 1].tolist()
-    tone, disc = Tone(bend, max(reach, 1e-3), brightness), Disc(x, y, radius, height)
+    height, radius, x, y = traits[Trait.DISC_HEIGHT : Trait.DISC_Y + 1].tolist()
+    tone, disc = tone_of(traits), Disc(x, y, radius, height)
     return Plan(
         _compose_backdrop(traits, chance), lesion, strands, texture, brightness, spread, skew, tone, disc
     )
+
+
+def tone_of(traits: np.ndarray) -> Tone:
+    bend, reach, brightness = traits[[Trait.TONE_BEND, Trait.TONE_REACH, Trait.BRIGHTNESS]].tolist()
+    return Tone(bend, max(reach, 1e-3), brightness)
 
 
 def _compose_strands(

@@ -8,7 +8,7 @@ import numpy as np
 
 from hipviewer.hip.observations import Shape
 from hipviewer.hip.plans.columns import Column, encode_columns
-from hipviewer.hip.plans.composition import MAX_COUNTS, Chance, Habits, compose
+from hipviewer.hip.plans.composition import MAX_COUNTS, Chance, Habits, compose, tone_of
 from hipviewer.hip.plans.copula import Copula
 from hipviewer.hip.plans.description import describe, orientation_gains
 from hipviewer.hip.plans.layout import Layout
@@ -60,6 +60,10 @@ class PlanPrior:
             copula.draw(random.standard_normal((count, copula.noise_count)))
             for copula, count in zip(self.marks, MAX_COUNTS, strict=True)
         ]
+        if Trait.CONTRAST in (given or {}):
+            # What is ordered is the contrast that shows, after the tone curve.
+            tone, sign = tone_of(traits), self.habits.polarity
+            traits[Trait.CONTRAST] = sign * tone.step_before(sign * traits[Trait.CONTRAST])
         return compose(traits[: trait_count(self.levels)], marks, Chance.draw(random), shape, self.habits)
 
     def first_variable(self, column: Column) -> int:

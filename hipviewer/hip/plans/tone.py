@@ -36,19 +36,29 @@ class Tone:
         shifted, room = values - self.pivot + self.bend * self.reach, 1 - self.bend**2
         return self.pivot + (shifted - self.bend * np.sqrt(shifted * shifted + room * self.reach**2)) / room
 
+    def step_before(self, step: float) -> float:
+        """The step from the pivot that the curve turns into this one."""
+        return float(self.undone(np.asarray(self.pivot + step)) - self.pivot)
+
     def slopes(self, values: np.ndarray) -> np.ndarray:
         above = values - self.pivot
         return 1 + self.bend * above / np.sqrt(above * above + self.reach**2)
 
 
 def find_tone(image: np.ndarray) -> Tone:
-    """The curve that evens out the contrast of fine detail from dark to bright. Its pivot is the mean before it."""
+    """The curve that evens out the contrast of fine detail from dark to bright. Its pivot is the mean before it.
+
+    The image is NaN where unknown.
+    """
     small = analyse(image[None]).coarse[0]
     bends = np.abs(np.diff(small, 2, axis=0))[:, 1:-1] + np.abs(np.diff(small, 2, axis=1))[1:-1]
     cells = np.stack([small[1:-1, 1:-1], bends])
     while min(cells.shape[1:]) > _CELLS:
         cells = analyse(cells).coarse
-    brightness, roughness = cells[0].ravel(), np.log(cells[1].ravel() + 0.1 * cells[1].mean() + 1e-12)
+    cells, small = cells[:, np.isfinite(cells[1])], small[np.isfinite(small)]
+    if not cells.size:
+        return Tone()
+    brightness, roughness = cells[0], np.log(cells[1] + 0.1 * cells[1].mean() + 1e-12)
     pivot, reach = float(small.mean()), _REACH * float(small.std()) + 1e-3
     places = Tone(1.0, reach, pivot).slopes(brightness)
     places -= places.mean()
