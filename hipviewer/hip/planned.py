@@ -34,7 +34,8 @@ _TOP_SPREAD = 0.03
 class PlannedDensity:
     """The density of the `tissue` given a plan, the `prior` of plans, a filter's `response`, and a `finish`.
 
-    The response is a gain for each of `RESPONSE_SHAPE` bands of the cosine transform.
+    The response is a gain for each of `RESPONSE_SHAPE` bands of the cosine transform. A density that was read in
+    version 1 is written again as it was, from `arrays_of_version_1`, so that its model keeps its fingerprint.
     """
 
     VERSION: ClassVar[int] = 2
@@ -43,6 +44,7 @@ class PlannedDensity:
     prior: PlanPrior
     response: np.ndarray
     finish: Finish
+    arrays_of_version_1: Mapping[str, np.ndarray] | None = None
 
     @cached_property
     def unplanned(self) -> AutoregressiveDensity:
@@ -129,19 +131,21 @@ class PlannedDensity:
         return self.unplanned.state_maps(image)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
+        if self.arrays_of_version_1 is not None:
+            return dict(self.arrays_of_version_1)
         arrays = self.tissue.to_arrays() | self.prior.to_arrays("plans/") | self.finish.to_arrays("finish/")
         return arrays | {"response": self.response}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "PlannedDensity":
-        if not any(key.startswith(("finish/", "plans/layout")) for key in arrays):
+        as_read = None if any(key.startswith(("finish/", "plans/layout")) for key in arrays) else arrays
+        if as_read is not None:
             arrays = {**arrays, **from_version_1(arrays, "plans/"), **Finish().to_arrays("finish/")}
         tissue, response = AutoregressiveDensity.from_arrays(arrays, GUIDES), arrays["response"]
         if response.shape != RESPONSE_SHAPE or not (np.isfinite(response).all() and response.min() > 0):
             raise ValueError("a density's last filter cannot be undone")
-        return cls(
-            tissue, PlanPrior.from_arrays(arrays, "plans/"), response, Finish.from_arrays(arrays, "finish/")
-        )
+        prior, finish = PlanPrior.from_arrays(arrays, "plans/"), Finish.from_arrays(arrays, "finish/")
+        return cls(tissue, prior, response, finish, as_read)
 
 
 @dataclass(frozen=True, eq=False)

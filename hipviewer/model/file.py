@@ -16,6 +16,7 @@ from hipviewer.detection.patch import SIDE
 from hipviewer.detection.whole.detector import WholeImageDetector
 from hipviewer.errors import FileError, HipviewerError, NewerFile
 from hipviewer.files import write_bytes
+from hipviewer.hip.planned import PlannedDensity
 from hipviewer.imaging.copies import FINGERPRINT_BYTES
 from hipviewer.io.image import GreyScale
 from hipviewer.io.zipped_arrays import read_zipped, zipped_bytes
@@ -108,7 +109,9 @@ def model_bytes(model: Model) -> bytes:
         },
         "record": record,
         "salt": training_set.salt.hex(),
-        "parts": {name: {"kind": kinds[type(part)], "version": part.VERSION} for name, part in parts.items()},
+        "parts": {
+            name: {"kind": kinds[type(part)], "version": _version(part)} for name, part in parts.items()
+        },
     }
     arrays = {
         f"{name}/{key}": array for name, part in parts.items() for key, array in part.to_arrays().items()
@@ -131,6 +134,10 @@ def model_bytes(model: Model) -> bytes:
         ):
             arrays[name] = np.frombuffer(b"".join(fingerprints), np.uint8).reshape(-1, FINGERPRINT_BYTES)
     return zipped_bytes(arrays, {_MANIFEST: json.dumps(manifest, indent=1).encode()})
+
+
+def _version(part: Part) -> int:
+    return 1 if isinstance(part, PlannedDensity) and part.arrays_of_version_1 else part.VERSION
 
 
 def load_model(path: str | Path) -> Model:

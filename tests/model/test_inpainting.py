@@ -9,6 +9,9 @@ from scipy import ndimage
 import hipviewer
 from hipviewer.errors import HipviewerError
 from hipviewer.hip.kriging import Kriging
+from hipviewer.io.image import GreyScale, Image
+from hipviewer.model.inpainting import Inpainter
+from hipviewer.model.sample_settings import SampleSettings
 from tests.model.masses import RADIUS, SIDE, fitted, tissue
 
 PLACE = RADIUS < 16
@@ -55,6 +58,14 @@ def test_a_mass_is_put_in_as_ordered_and_taken_out_again():
     assert np.median([each.contrast for each in found]) == pytest.approx(35, rel=0.2)
     removed = [model.inpaint(image, PLACE, "normal") for image in masses]
     assert set(model.predict(masses)) == {"mass"} and set(model.predict(removed)) == {"normal"}
+
+
+def test_a_class_with_look_alikes_puts_none_in():
+    model, image = fitted().model_, rois(1)[0]
+    assert model.densities["normal"].prior.habits.lookalikes == 1
+    inpainter = Inpainter(model, Image(image, GreyScale.of(image)), from_file=False)
+    alteration = inpainter.alter(PLACE, "normal", SampleSettings())
+    assert (alteration.lesion_box, alteration.diameter, alteration.contrast) == (None, None, None)
 
 
 def test_a_finer_and_deeper_image_keeps_its_own_scale_and_grain():

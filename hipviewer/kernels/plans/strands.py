@@ -2,7 +2,8 @@
 
 A strand is a row of numbers: two arcs that leave one point in opposite directions, each with its length and
 with how far it turns, in radians; and the height and standard deviation of its Gaussian cross-section.
-A speck is a strand of no length.
+Its step is how much brighter the tissue is on one side than on the other, as at a ligament that bounds a lobule
+of fat. A speck is a strand of no length.
 """
 
 import numpy as np
