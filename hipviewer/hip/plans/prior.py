@@ -18,6 +18,9 @@ from hipviewer.hip.plans.traits import KINDS, Mark, Trait, trait_count
 TYPICAL = 2.0
 """A value that is ordered moves the traits this many times as far as it does on average in training."""
 
+_PLAUSIBLE = 0.98
+"""Higher rims are the feet of edges outside the image, and stronger look-alikes would be taken for lesions."""
+
 Given = Mapping[int, float]
 """The normal scores of the variables that are fixed."""
 
@@ -47,7 +50,11 @@ class PlanPrior:
         )
         columns, variables = encode_columns(rows)
         by_kind = tuple(Copula.fit(np.concatenate(own)) for own in zip(*marks, strict=True))
-        joint = Copula.fit(np.hstack([traits, variables]), len(traits[0]))
+        table = np.hstack([traits, variables])
+        for trait in (Trait.RIM_HEIGHT, Trait.CONTRAST) if lookalikes else (Trait.RIM_HEIGHT,):
+            if (known := table[np.isfinite(table[:, trait]), trait]).size:
+                table[:, trait] = np.minimum(table[:, trait], np.quantile(known, _PLAUSIBLE))
+        joint = Copula.fit(table, len(traits[0]))
         return cls(joint, by_kind, columns, Habits(polarity, lookalikes, gains, Layout()))
 
     def draw(
