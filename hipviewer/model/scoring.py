@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hipviewer.datasets.dataset import Dataset, Roi
+from hipviewer.datasets.decisions import decision_of
 from hipviewer.errors import concerning
 from hipviewer.hip.batches import batch_indices, stack
 from hipviewer.io.image import Image
@@ -252,6 +253,8 @@ def write_scores(path: Path, scores: Scores, *, prevalence: float = 0.5) -> None
         columns["simulated"] = [1] * len(rois)
     if scores.synthetic_training:
         columns["synthetic_training"] = [1] * len(rois)
+    if any(decided := [int(bool(decision_of(roi))) for roi in rois]):
+        columns["from_review"] = decided
     for name in dict.fromkeys(name for roi in rois for name in roi.columns):
         heading = f"table_{name}" if name.casefold() in columns else name
         columns[heading] = [roi.columns.get(name, "") for roi in rois]

@@ -45,7 +45,7 @@ _CLASS_COLUMNS = (
 )
 _OWN_COLUMNS = word_set(
     "novelty probability prevalence threshold outcome_at_threshold "
-    "trained_on unverified simulated synthetic_training positive_class"
+    "trained_on unverified simulated synthetic_training positive_class from_review"
 )
 _SUMMARY_ROWS = word_set("total sum mean average")
 _DIGITS_AS_ZERO = str.maketrans("123456789", "0" * 9)
@@ -134,6 +134,12 @@ def _cases(table: TableFile, columns: ScoreColumns, whole: bool) -> Cases:
     if unlabelled := int(np.sum(chosen & ~kept)):
         notes.append(f"Left out for having no label: {counted(unlabelled, 'case')}.")
     kept &= chosen
+    decided = kept & _flags(table, "from_review", kept)[0]
+    if 0 < decided.sum() < kept.sum():
+        notes.append(
+            f"Left out as decisions of a review, and no reference: {counted(int(decided.sum()), 'case')}."
+        )
+        kept &= ~decided
     for each in series:
         missing = np.flatnonzero(kept & np.isnan(each.scores))
         if missing.size and not columns.skip_missing:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hipviewer.datasets.dataset import Dataset, Roi
+from hipviewer.datasets.decisions import decision_of, reference_rois
 from hipviewer.datasets.flow import Tally, dataset_flow
 from hipviewer.figures.plot import Cell, FlowDiagram, Table
 from hipviewer.io.tables.numbers import is_missing, number_reader
@@ -15,12 +16,16 @@ from hipviewer.study.state import Item, roi_key
 
 _MAX_LEVELS, _MAX_CHARACTERISTICS, _MAX_REASONS = 8, 12, 8
 _MIN_COMMON_SHARE = 0.8  # of a column, that its commonest values must fill for it to count as categories
+_DECISIONS = "review decisions"
 _SPLIT_NAMES = {"train": "training", "test": "test"}
 
 
 def partitions(item: Item[Dataset], scope: Scope) -> dict[str, list[Roi]]:
-    """The included ROIs, as the report's models divided them, or else by the data set's own splits."""
-    rois = item.value.included
+    """The included ROIs, as the report's models divided them, or else by the data set's own splits.
+
+    A review's decisions stand apart, since they are no test cases.
+    """
+    rois = reference_rois(item.value).included
     splits = {m.split for m in scope.of_kind("model") if m.split and m.split.dataset == item.id}
     drawn = splits.pop() if len(splits) == 1 else None
     parts: dict[str, list[Roi]] = {}
@@ -32,8 +37,10 @@ def partitions(item: Item[Dataset], scope: Scope) -> dict[str, list[Roi]]:
             name = _SPLIT_NAMES.get(roi.split, roi.split)
         parts.setdefault(name, []).append(roi)
     if len(parts) > _MAX_LEVELS:
-        return {"": list(rois)}
-    in_order = sorted(parts, key=lambda name: (name != "training", not name, name))
+        parts = {"": list(rois)}
+    if len(rois) < len(item.value.included):
+        parts[_DECISIONS] = list(filter(decision_of, item.value.included))
+    in_order = sorted(parts, key=lambda name: (name != "training", name == _DECISIONS, not name, name))
     return {name or ("in no split" if len(parts) > 1 else ""): parts[name] for name in in_order}
 
 

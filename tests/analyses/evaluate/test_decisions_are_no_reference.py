@@ -1,12 +1,15 @@
 """A reviewer's decisions were made with a model's marks in sight, so no analysis takes them for the truth."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 import hipviewer
 from hipviewer.datasets.dataset import Box
 from hipviewer.datasets.decisions import ACCEPTED, decision_row
+from hipviewer.model.scoring import write_scores
+from hipviewer.study.report.cohorts import partitions
 
 PAPER = hipviewer.TrainSettings("paper", iterations=1)
 
@@ -30,6 +33,21 @@ def test_a_roc_curve_has_only_the_reference_cases(trained_model, plain, reviewed
         sources=[study.add_model(trained_model)], dataset=study.add_dataset(reviewed)
     )
     assert len(hipviewer.run_roc(request).details.cases) == len(plain.rois)
+
+
+def test_a_table_of_scores_keeps_decisions_out_of_its_roc_curve(trained_model, plain, reviewed, tmp_path):
+    write_scores(tmp_path / "scores.csv", hipviewer.score(trained_model, reviewed))
+    cases = hipviewer.load_scores(tmp_path / "scores.csv").details.cases
+    assert len(cases) == len(plain.rois) and "decisions of a review" in " ".join(cases.notes)
+
+
+def test_the_report_counts_decisions_apart_from_the_test_cases(plain, reviewed):
+    study = hipviewer.Study()
+    item = study.add_dataset(reviewed)
+    counts = {
+        name: len(rois) for name, rois in partitions(item, SimpleNamespace(of_kind=study.of_kind)).items()
+    }
+    assert counts == {"test": len(plain.rois), "review decisions": len(reviewed.rois) - len(plain.rois)}
 
 
 def test_cross_validation_scores_only_the_reference_cases(plain, reviewed):

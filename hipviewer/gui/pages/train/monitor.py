@@ -1,6 +1,7 @@
 """The curves and facts of a model, live while it trains."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
 
@@ -20,8 +21,15 @@ _STAGES_SHOWN = 8
 class LiveCurves:
     """What a running training has published."""
 
-    def __init__(self, classes: Sequence[str], positive: str | None, *, whole_images: bool = False) -> None:
-        self.positive, self.changed, self.whole_images = positive, True, whole_images
+    def __init__(
+        self, classes: Sequence[str], positive: str | None, *, simulated: bool, whole_images: bool = False
+    ) -> None:
+        self.positive, self.simulated, self.whole_images, self.changed = (
+            positive,
+            simulated,
+            whole_images,
+            True,
+        )
         self.curves: dict[str, list[float]] = {name: [] for name in classes}
         self.searches: dict[str, list[SearchStep]] = {name: [] for name in classes}
         self.stages: list[str] = []
@@ -79,14 +87,14 @@ class Monitor(QWidget):
 
     def show_live(self, live: LiveCurves) -> None:
         if live.changed:
-            self._draw(live.curves, live.searches, live.positive)
+            self._draw(live.curves, live.searches, live.positive, live.simulated)
         live.changed = False
         self.stages.show_live(live)
         self._show_stages(not any(live.curves.values()))
 
     def show_model(self, model: Model, searches: Searches) -> None:
         curves = {name: record.curve for name, record in model.record.classes.items()}
-        self._draw(curves, searches, model.positive)
+        self._draw(curves, searches, model.positive, model.record.simulated)
         self.classes.set_table(class_table(model))
         self._show_stages(False)
 
@@ -94,12 +102,14 @@ class Monitor(QWidget):
         self.stages.setVisible(is_shown)
         self.likelihood.setVisible(not is_shown)
 
-    def _draw(self, curves: Mapping[str, Sequence[float]], searches: Searches, positive: str | None) -> None:
+    def _draw(
+        self, curves: Mapping[str, Sequence[float]], searches: Searches, positive: str | None, simulated: bool
+    ) -> None:
         if any(curves.values()):
-            self.likelihood.set_plot(likelihood_plot(curves, positive))
+            self.likelihood.set_plot(replace(likelihood_plot(curves, positive), simulated=simulated))
         else:
             self.likelihood.set_message(_ROIS)
         searched = any(searches.values())
         self.search.setVisible(searched)
         if searched:
-            self.search.set_plot(search_plot(searches, positive))
+            self.search.set_plot(replace(search_plot(searches, positive), simulated=simulated))

@@ -125,7 +125,12 @@ class TrainPage(Page):
         detector_first = (
             request.settings.preset == "default" and len(preview.classes) > 1 and not request.whole_images
         )
-        live = LiveCurves(preview.classes, self.form.positive.value(), whole_images=request.whole_images)
+        live = LiveCurves(
+            preview.classes,
+            self.form.positive.value(),
+            simulated=dataset.simulated,
+            whole_images=request.whole_images,
+        )
 
         def work(progress: Progress) -> Training:
             self.shell.compiler.wait_for("detector" if detector_first else "model", progress)
@@ -146,7 +151,7 @@ class TrainPage(Page):
         model, study = self.study.model, self.study.snapshot()
         if model is None or model.value.finished or finishing_job(self.jobs, model):
             return
-        live = LiveCurves(model.value.classes, model.value.positive)
+        live = LiveCurves(model.value.classes, model.value.positive, simulated=model.simulated)
 
         def work(progress: Progress) -> Finishing:
             self.shell.compiler.wait_for("model", progress)
