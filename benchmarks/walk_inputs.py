@@ -44,9 +44,14 @@ def _write_volumes(folder):
     phantom = make_phantom("asymmetric", 0.3, size=20)
     volume = phantom.volume
     write_volume(folder / "phantom.nii.gz", volume.voxels, volume)
+    for seed, name in enumerate(("other", "third"), 1):
+        voxels = make_phantom("asymmetric", 0.3, size=20, seed=seed).volume.voxels
+        write_volume(folder / f"{name}.nii.gz", voxels, volume)
     export_labels(folder / "phantom.seg.nrrd", phantom.truth, volume)
     export_labels(folder / "labels.nii.gz", np.roll(phantom.truth, 2, axis=0), volume)
-    (folder / "cases.csv").write_text("case,image,truth\none,phantom.nii.gz,labels.nii.gz")
+    (folder / "cases.csv").write_text(
+        "case,image,truth\none,phantom.nii.gz,labels.nii.gz\ntwo,other.nii.gz,labels.nii.gz\nthree,third.nii.gz,"
+    )
 
 
 def _write_mammograms(folder):

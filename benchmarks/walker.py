@@ -8,6 +8,7 @@ import time
 import traceback
 import weakref
 from collections import Counter, deque
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QCoreApplication, QEvent, QMimeData, QPointF, Qt, QUrl
@@ -58,6 +59,7 @@ class Walker:
             self.save: 2, self.reopen: 1, self.check_storage: 1, self.new_study: 0.3, self.close: 0.5,
             self.use_menu_bar: 2, self.report: 0.5, self.resize: 1, self.merge: 0.5, self.curate: 1.5,
             self.review: 1.5, self.read_cases: 1, self.alter: 1, self.export_view: 1, self.edit_segments: 3,
+            self.segment_cohort: 1, self.sweep: 0.5, self.restore: 0.7, self.export_segments: 0.7,
         }  # fmt: skip
 
     def __enter__(self):
@@ -298,6 +300,30 @@ class Walker:
             self.work_on(
                 page, take_tool, take_tool, self.draw_on_image, hands.press_shortcut, hands.use_control
             )
+
+    def segment_cohort(self):
+        if page := self.turn_to("segment"):
+            page.open_paths([self.inputs[0].parent / "cases.csv"])
+            self.settle(5)
+            page.run_default()
+            self.settle(5)
+            self.work_on(page, partial(self.hands.use_control, part=page.cohort), self.hands.use_control)
+
+    def sweep(self):
+        self.open_good()
+        if page := self.turn_to("segment"):
+            page.tabs.setCurrentIndex(page.tabs.count() - 1)
+            self.work_on(page, partial(self.hands.use_control, part=page.sweeps))
+
+    def export_segments(self):
+        self.open_inputs("phantom.nii.gz", "labels.nii.gz")
+        if page := self.turn_to("segment"):
+            self.work_on(page, lambda page: self.hands.use_menu(page.exports))
+
+    def restore(self):
+        self.open_inputs(self.random.choice(["films.hipa", "films.hipa", "cut.hipa"]))
+        if page := self.turn_to("compress"):
+            self.work_on(page, self.hands.use_control)
 
     def export_view(self):
         """Its button shows only under the pointer."""

@@ -75,6 +75,7 @@ class SharedFit:
                 cells,
                 self.polarities[number],
                 _lookalikes(self.polarities, number),
+                progress.quiet(),
             )
         own = np.eye(len(self.polarities))[number]
         predictors = tuple(predictor.with_fixed_guides(own) for predictor in self.filter.predictors)

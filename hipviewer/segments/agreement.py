@@ -1,5 +1,6 @@
 """How two segmentations of one volume agree, segment by segment. Segments may overlap in either."""
 
+import math
 import re
 import weakref
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ import numpy as np
 import scipy
 
 from hipviewer.errors import SettingNeeded
-from hipviewer.io.boxes import enclosing, widened
+from hipviewer.io.boxes import enclosing, shape_of, start_of, widened
 from hipviewer.io.region import Region
 from hipviewer.io.segments import SegmentSet, as_segments
 from hipviewer.io.volume import Volume
@@ -17,13 +18,14 @@ from hipviewer.parallel import map_chunks
 from hipviewer.progress import SILENT, Progress
 from hipviewer.segments.pieces import Pieces
 from hipviewer.segments.shaping import dilated
-from hipviewer.segments.surface import cell_areas, cell_codes
+from hipviewer.segments.surface import cell_areas, cell_codes, surface_cells
 from hipviewer.spelling import some_of
 from hipviewer.stats.overlap import ClassOverlap, Confusion, compare_segment
 
 DEFAULT_TOLERANCE = 2.0
 """Millimetres within which two surfaces agree, for the surface Dice."""
-_MAX_DILATION = 24  # voxels, beyond which a distance transform is quicker
+_MAX_DILATION = 24  # voxels, beyond which a search is quicker
+_SCATTERED = 0.01  # it is quicker too for segments that fill less of their box
 _DEFAULT_NAME = re.compile(r"(structure|class|segment|label)\d*")
 
 _known: weakref.WeakKeyDictionary[Region, tuple[object, ClassOverlap]]
@@ -204,17 +206,35 @@ def _surface_dice(first: Region, second: Region, volume: Volume, tolerance: floa
     if not (first and second):
         return 0.0 if first or second else np.nan
     box = tuple(slice(side.start - 1, side.stop + 1) for side in enclosing(first.box, second.box))
-    codes = [cell_codes(region.mask(box)) for region in (first, second)]
-    surfaces = [each + np.uint8(1) > 1 for each in codes]
     areas, reach = cell_areas(volume.affine[:3, :3]), tolerance / volume.spacing + 1e-3
-    near, total = 0.0, 0.0
-    for own_codes, own, other in zip(codes, surfaces, surfaces[::-1], strict=True):
-        own_areas = areas[own_codes.T[own.T]]
-        near, total = near + own_areas[_within_reach(other, reach).T[own.T]].sum(), total + own_areas.sum()
-    return float(near / total)
+    is_scattered = first.count + second.count < _SCATTERED * math.prod(shape_of(box))
+    if is_scattered or reach.max() > _MAX_DILATION:
+        codes, is_near = _near_by_search(first, second, reach)
+    else:
+        codes, is_near = _near_by_dilation(first.mask(box), second.mask(box), reach)
+    return float(areas[codes[is_near]].sum() / areas[codes].sum())
 
 
-def _within_reach(mask: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    if reach.max() <= _MAX_DILATION:
-        return dilated(mask, reach)
-    return scipy.ndimage.distance_transform_edt(~mask, 1 / reach) <= 1
+def _near_by_dilation(
+    first: np.ndarray, second: np.ndarray, reach: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The codes of both surfaces' cells, and whether each is within `reach` of the other surface."""
+    codes = [cell_codes(mask) for mask in (first, second)]
+    surfaces = [each + np.uint8(1) > 1 for each in codes]
+    return (
+        np.concatenate([each.T[own.T] for each, own in zip(codes, surfaces, strict=True)]),
+        np.concatenate([dilated(other, reach).T[own.T] for own, other in (surfaces, surfaces[::-1])]),
+    )
+
+
+def _near_by_search(first: Region, second: Region, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same, at a cost that follows the surfaces and not the box about them."""
+    corners, codes = zip(surface_cells(first), surface_cells(second), strict=True)
+    points = [
+        (own.T + start_of(each.box)) / reach for own, each in zip(corners, (first, second), strict=True)
+    ]
+    distances = [
+        scipy.spatial.KDTree(other, balanced_tree=False).query(own, distance_upper_bound=2)[0]
+        for own, other in (points, points[::-1])
+    ]
+    return np.concatenate(codes), np.concatenate(distances) <= 1

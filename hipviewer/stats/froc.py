@@ -131,9 +131,9 @@ def froc(
         weights = counts[counts @ findings_of > 0].T
         rates = np.cumsum(false_of @ weights, axis=0) / (images_of @ weights)
         marked = np.cumsum(hits_of @ weights, axis=0) / (findings_of @ weights)
-        return np.column_stack(
-            [np.max(marked, axis=0, where=rates <= rate, initial=0) for rate in FALSE_POSITIVE_RATES]
-        )
+        # Both rise as the threshold falls, so the last threshold within a rate is the best.
+        passed = np.array([np.count_nonzero(rates <= rate, axis=0) for rate in FALSE_POSITIVE_RATES])
+        return np.take_along_axis(np.pad(marked, ((1, 0), (0, 0))), passed, axis=0).T
 
     reached, replicates = at_rates(np.ones((1, people), int))[0], np.empty((0, len(FALSE_POSITIVE_RATES)))
     intervals: tuple[Interval, ...] = ()

@@ -135,9 +135,13 @@ def test_on_a_tilted_grid_padding_has_a_volume_and_no_values():
 
 
 @seeded
-@given(st.integers(0, 10_000), st.sampled_from([0, 1.2, 2.6]))
-def test_agreement_is_that_of_brute_force(seed, tolerance):
-    first, second = blobs(seed, 1.3), blobs(seed, 1.5) | blobs(seed + 1, 2)
+@given(st.integers(0, 10_000), st.sampled_from([0, 1.2, 2.6, 20]))
+@pytest.mark.parametrize("gap", [0, 600], ids=["compact", "scattered"])
+def test_agreement_is_that_of_brute_force(gap, seed, tolerance):
+    first, second = (
+        np.insert(each, [8] * gap, False, axis=0)
+        for each in (blobs(seed, 1.3), blobs(seed, 1.5) | blobs(seed + 1, 2))
+    )
     (found,) = compare_segments(first, second, Volume(first, AFFINE), tolerance=tolerance).classes
     codes = [cell_codes(np.pad(each, 1)) for each in (first, second)]
     cells = [np.argwhere(each % 255) for each in codes]

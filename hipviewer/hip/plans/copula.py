@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from hipviewer.kernels.plans.quantiles import look_up
+from hipviewer.progress import SILENT, Progress
 
 _LIMIT = 3.0
 _SCORES = np.linspace(-_LIMIT, _LIMIT, 61)
@@ -31,7 +32,7 @@ class Copula:
     covariances: np.ndarray
 
     @classmethod
-    def fit(cls, rows: np.ndarray, mixed_by: int = 0) -> "Copula":
+    def fit(cls, rows: np.ndarray, mixed_by: int = 0, progress: Progress = SILENT) -> "Copula":
         """To `rows` (n, variables), where NaN is unknown. A variable that is never known is 0.
 
         The parts of the mixture are told apart by the first `mixed_by` variables. With none, there is one part.
@@ -47,7 +48,9 @@ class Copula:
         parts = min(_MAX_PARTS, len(rows) // _ROWS_PER_PART) if mixed_by else 1
         if parts < 2:
             return cls(quantiles, correlation, np.ones(1), np.zeros((1, len(correlation))), correlation[None])
-        return cls(quantiles, correlation, *_mixture(scores, _memberships(scores[:, :mixed_by], parts)))
+        return cls(
+            quantiles, correlation, *_mixture(scores, _memberships(scores[:, :mixed_by], parts, progress))
+        )
 
     @cached_property
     def _factors(self) -> np.ndarray:
@@ -135,12 +138,12 @@ def _untied(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return _normal_scores(np.lexsort((random.random(len(values)), filled)).argsort())
 
 
-def _memberships(scores: np.ndarray, parts: int) -> np.ndarray:
+def _memberships(scores: np.ndarray, parts: int, progress: Progress) -> np.ndarray:
     """(rows, parts), by EM. It starts from the corners of the first principal components."""
     axes = np.linalg.eigh(scores.T @ scores)[1][:, ::-1]
     corners = (scores @ axes[:, :4] > 0) @ [1, 2, 4, 8]
     memberships = np.eye(parts)[corners % parts]
-    for _ in range(_EM_STEPS):
+    for _ in progress.over(range(_EM_STEPS)):
         weights, means, covariances = _mixture(scores, memberships)
         factors = np.linalg.cholesky(covariances)
         whitened = (scores - means[:, None]) @ np.linalg.inv(factors).mT

@@ -14,6 +14,7 @@ from hipviewer.hip.plans.description import describe, orientation_gains
 from hipviewer.hip.plans.layout import Layout
 from hipviewer.hip.plans.plan import Plan
 from hipviewer.hip.plans.traits import KINDS, Mark, Trait, trait_count
+from hipviewer.progress import Progress
 
 TYPICAL = 2.0
 """A value that is ordered moves the traits this many times as far as it does on average in training."""
@@ -41,12 +42,18 @@ class PlanPrior:
 
     @classmethod
     def fit(
-        cls, plans: Sequence[Plan], rows: Sequence[Mapping[str, str]], polarity: int, lookalikes: int
+        cls,
+        plans: Sequence[Plan],
+        rows: Sequence[Mapping[str, str]],
+        polarity: int,
+        lookalikes: int,
+        progress: Progress,
     ) -> "PlanPrior":
         """`rows` are the plans' cells of the training table."""
         gains = orientation_gains(plans)
         traits, marks = zip(
-            *(describe(plan, gains, with_spicules=bool(polarity)) for plan in plans), strict=True
+            *(describe(plan, gains, with_spicules=bool(polarity)) for plan in progress.over(plans)),
+            strict=True,
         )
         columns, variables = encode_columns(rows)
         by_kind = tuple(Copula.fit(np.concatenate(own)) for own in zip(*marks, strict=True))
@@ -54,7 +61,7 @@ class PlanPrior:
         for trait in (Trait.RIM_HEIGHT, Trait.CONTRAST) if lookalikes else (Trait.RIM_HEIGHT,):
             if (known := table[np.isfinite(table[:, trait]), trait]).size:
                 table[:, trait] = np.minimum(table[:, trait], np.quantile(known, _PLAUSIBLE))
-        joint = Copula.fit(table, len(traits[0]))
+        joint = Copula.fit(table, len(traits[0]), progress)
         return cls(joint, by_kind, columns, Habits(polarity, lookalikes, gains, Layout()))
 
     def draw(
