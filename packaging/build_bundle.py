@@ -31,7 +31,7 @@ def main():
     python = build / "venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
 
     def run(*arguments):
-        subprocess.run([python, *arguments], check=True, cwd=build)
+        subprocess.run([python, "-E", *arguments], check=True, cwd=build)
 
     run("-m", "pip", "install", "--quiet", "--no-compile", ROOT, "pyinstaller>=6.10")
     places = ["--distpath", dist, "--workpath", build / "pyinstaller"]
