@@ -89,3 +89,16 @@ def test_the_reading_test_of_a_released_study_still_opens(user, window, released
 
 def _has_reading_test(path):
     return hipviewer.load_study(path).study.results_of("synthesize/reading")
+
+
+@pytest.mark.parametrize("text", ["", " , ", "AB, ab"])
+def test_a_set_up_without_distinct_readers_says_so(user, synthesize, answers, text):
+    def set_up(dialog):
+        dialog.form.fields["readers"].setText(text)
+        summaries.append(dialog.summary.text())
+        return False
+
+    summaries = []
+    answers.append(set_up)
+    user.click("Test with readers…")
+    assert summaries == ["List 1 to 200 readers, each with a different name."]

@@ -44,7 +44,9 @@ class SettingsForm(QObject, Generic[S]):
     def value(self, **others: Any) -> S:
         """The settings as shown, with `others` besides. Raises `HipviewerError` for a text that makes no sense."""
         shown = self._shown_values(others)
-        applying = {name: each for name, each in self._settings.items() if each.applies(shown)}
+        applying = {
+            name: each for name, each in self._settings.items() if name not in others and each.applies(shown)
+        }
         values = {name: each.from_option(getattr(shown, name)) for name, each in applying.items()}
         return self._kind(**values | others)
 
@@ -75,6 +77,9 @@ class SettingsForm(QObject, Generic[S]):
     def _shown_values(self, others: dict[str, Any]) -> SimpleNamespace:
         defaults = {name: each.default for name, each in self._kind.declared().items()}
         shown = {name: _value_of(field) for name, field in self.fields.items()}
+        for name, setting in self._settings.items():
+            if shown[name] is None and setting.parse and setting.default:
+                shown[name] = ""  # an emptied list, where "none" is no choice
         return SimpleNamespace(**defaults | shown | others)
 
     def _note_change(self, name: str) -> None:

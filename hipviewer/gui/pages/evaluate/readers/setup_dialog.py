@@ -67,7 +67,7 @@ class SetupDialog(QDialog):
     def request(self) -> ReaderStudyRequest:
         """Raises `HipviewerError` for choices that make no sense."""
         dataset, model = (self._study.items.get(choice.value()) for choice in (self.dataset, self.model))
-        settings = self.form.value(**({} if self.form.fields["readers"].text().strip() else {"readers": ()}))
+        settings = self.form.value()
         if dataset is None:
             raise HipviewerError("Open the images that are to be read.")
         if model is None and needs_model(settings):
