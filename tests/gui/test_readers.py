@@ -95,6 +95,7 @@ def _has_reading_test(path):
 def test_a_set_up_without_distinct_readers_says_so(user, synthesize, answers, text):
     def set_up(dialog):
         dialog.form.fields["readers"].setText(text)
+        dialog.form.fields["readers"].editingFinished.emit()
         summaries.append(dialog.summary.text())
         return False
 
