@@ -38,7 +38,8 @@ def main(folder, every_tab):
         for name in PAGES:
             window.go(name)
             capture(window, folder / f"{name}.png")
-            for tabs in window.pages.built[name].findChildren(QTabWidget)[:1] if every_tab else ():
+            page = window.pages.built[name]
+            if every_tab and (tabs := getattr(page, "tabs", None) or page.findChild(QTabWidget)):
                 capture_tabs(window, tabs, folder / name)
 
 

@@ -23,7 +23,7 @@ def level_name(level: int) -> str:
 
 def realism_table(by_class: ByClass, real_rois: str, doubts: Sequence[str]) -> Table:
     header = ["Class", "ROIs", "Worst octave (dB)", "Contrast", "Real contrast", "Grid step (%)"]
-    header += ["AUC", "AUC at ¼ size", "AUC at ½ size"]
+    header += ["AUC", "AUC at ½ size", "AUC at ¼ size"]
     rows: list[list[Cell]] = [
         [
             name,
@@ -33,8 +33,8 @@ def realism_table(by_class: ByClass, real_rois: str, doubts: Sequence[str]) -> T
             each.real.contrast,
             100 * (each.synthetic.grid_step / each.real.grid_step - 1) if each.real.grid_step else None,
             _auc_text(each.full_size),
-            _auc_text(each.quarter_size),
             _auc_text(each.half_size),
+            _auc_text(each.quarter_size),
         ]
         for name, each in by_class.items()
     ]

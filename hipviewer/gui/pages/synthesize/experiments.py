@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QGridLayout
 from hipviewer.analyses.synthesize.augmentation import AugmentationRequest, run_augmentation
 from hipviewer.analyses.synthesize.copies import run_copies
 from hipviewer.analyses.synthesize.insertion import InsertionRequest, run_insertion
+from hipviewer.analyses.synthesize.request import SynthesisRequest
 from hipviewer.analyses.synthesize.settings import AugmentationSettings, InsertionSettings
 from hipviewer.analyses.synthesize.stored import AUGMENTATION, COPIES, INSERTION
 from hipviewer.errors import HipviewerError
@@ -28,6 +29,7 @@ from hipviewer.progress import Progress
 from hipviewer.study.result import Result
 
 Work = Callable[[Progress], Result[Any]]
+_DEMO_LESIONS = 48
 
 
 class SynthesisExperimentTab(SynthesisTab):
@@ -135,7 +137,14 @@ class InsertionTab(SynthesisExperimentTab):
         section.add("", button("Make a test set…", self._make_test_set), tip)
 
     def work(self, folder: Path | None = None) -> Work:
-        shown = self.state.request
+        return self._work_for(self.state.request, folder)
+
+    def fill_demo(self, request: SynthesisRequest) -> None:
+        self.form.set_value(InsertionSettings(count=_DEMO_LESIONS))
+        if request.dataset is not None:
+            self.page.run(self.action, self._work_for(request), self.page.keep, key=self.kind)
+
+    def _work_for(self, shown: SynthesisRequest, folder: Path | None = None) -> Work:
         assert shown.dataset is not None
         request = InsertionRequest(
             model=shown.model,

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hipviewer.analyses.synthesize.copies import run_copies
 from hipviewer.analyses.synthesize.examples import mass_put_in, masses_to_order
 from hipviewer.analyses.synthesize.files import Exported, export_samples, export_sheet
 from hipviewer.analyses.synthesize.hidden_states import run_hidden_states
@@ -140,8 +141,9 @@ class SynthesizePage(Page):
 
     def fill_demo(self) -> None:
         if request := self._request():
-            for analysis in (masses_to_order, mass_put_in, run_hidden_states):
+            for analysis in (masses_to_order, mass_put_in, run_hidden_states, run_copies):
                 self.run("Adding to the report", partial(analysis, request), self.keep)
+            self.insertion.fill_demo(request)
             self.realism.measure(request)
 
     def _request(self) -> SynthesisRequest | None:

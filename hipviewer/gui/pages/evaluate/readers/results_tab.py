@@ -82,6 +82,7 @@ class ReaderResultsTab(AnalysisTab):
         self.show_content()
         if self._shown is None or result.figures is not self._shown.figures:
             self._shown = result
+            self.source.set_value(result.details.source)
             self._present(result)
 
     def start(self) -> None:
