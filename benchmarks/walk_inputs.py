@@ -7,6 +7,7 @@ from hipviewer.analyses.evaluate.readers.settings import ReaderStudySettings
 from hipviewer.codec.archive.writing import archive_folder
 from hipviewer.datasets.simulate import simulate_mammogram, write_simulated_dataset
 from hipviewer.hmm3d.phantoms import make_phantom
+from hipviewer.io.read import read_volume
 from hipviewer.io.tables.write import write_table
 from hipviewer.io.write import write_png, write_volume
 from hipviewer.model.file import save_model
@@ -16,6 +17,7 @@ from hipviewer.scene.export import export_labels
 from hipviewer.stats.readers.simulate import simulate_ratings
 from hipviewer.stats.readers.table import rating_rows
 from hipviewer.study.state import dataset_item
+from tests.io.dicom_files import write_slice
 
 
 def write_inputs(folder):
@@ -23,6 +25,7 @@ def write_inputs(folder):
     rois = write_simulated_dataset(folder / "régions", 32, size=32)
     save_model(train(rois, TrainSettings(iterations=1)), folder / "model.hip")
     _write_volumes(folder)
+    _write_series(folder)
     _write_mammograms(folder)
     (folder / "scores.csv").write_text(
         "label,score\n" + "".join(f"{i % 2},{i % 7 + i % 2}\n" for i in range(40))
@@ -52,6 +55,13 @@ def _write_volumes(folder):
     (folder / "cases.csv").write_text(
         "case,image,truth\none,phantom.nii.gz,labels.nii.gz\ntwo,other.nii.gz,labels.nii.gz\nthree,third.nii.gz,"
     )
+
+
+def _write_series(folder):
+    phantom = make_phantom("sphere", 0.3, size=16)
+    for k, pixels in enumerate(np.rint(200 * phantom.volume.voxels.T).astype(np.int16)):
+        write_slice(folder / "series" / f"{k}.dcm", pixels, [0, 0, k], PixelSpacing=[1, 1])
+    export_labels(folder / "series-labels.nii.gz", phantom.truth, read_volume(folder / "series"))
 
 
 def _write_mammograms(folder):

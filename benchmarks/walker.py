@@ -316,7 +316,8 @@ class Walker:
             self.work_on(page, partial(self.hands.use_control, part=page.sweeps))
 
     def export_segments(self):
-        self.open_inputs("phantom.nii.gz", "labels.nii.gz")
+        pairs = ("phantom.nii.gz", "labels.nii.gz"), ("series", "series-labels.nii.gz")
+        self.open_inputs(*self.random.choice(pairs))
         if page := self.turn_to("segment"):
             self.work_on(page, lambda page: self.hands.use_menu(page.exports))
 

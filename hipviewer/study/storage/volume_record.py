@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hipviewer.errors import FileError
 from hipviewer.io.volume import Volume
 from hipviewer.progress import Progress
 from hipviewer.schema import stored_as
@@ -32,6 +33,10 @@ class VolumeFiles:
         from hipviewer.io.channels import stack_channels
         from hipviewer.io.reopen import readings
 
+        if not all(self.channel_sources):
+            raise FileError(
+                self.sources[0], "was joined with a sequence of no file, which the study did not keep."
+            )
         of_each = [readings(files, progress) for files in self.channel_sources or [self.sources]]
         volumes = map(stack_channels, product(*of_each)) if self.channel_sources else of_each[0]
         first = next(volumes)

@@ -78,7 +78,8 @@ class StudyWriter:
         return self._json(dataset_record(dataset, self._places.text))
 
     def _volume(self, volume: Volume | VolumeFiles) -> str:
-        return self._tree(VolumeFiles.of(volume) if isinstance(volume, Volume) and volume.sources else volume)
+        is_in_files = isinstance(volume, Volume) and all(volume.channel_sources or [volume.sources])
+        return self._tree(VolumeFiles.of(volume) if isinstance(volume, Volume) and is_in_files else volume)
 
     def _model(self, model: Any) -> str:
         from hipviewer.model.file import model_bytes
