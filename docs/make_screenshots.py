@@ -24,7 +24,7 @@ def capture(window, path):
 def capture_tabs(window, tabs, stem):
     for index in filter(tabs.isTabVisible, range(tabs.count())):
         tabs.setCurrentIndex(index)
-        if isinstance(tabs.currentWidget(), QTabWidget):
+        if isinstance(tabs, QTabWidget) and isinstance(tabs.currentWidget(), QTabWidget):
             capture_tabs(window, tabs.currentWidget(), f"{stem}-{index}")
         else:
             capture(window, Path(f"{stem}-{index}.png"))

@@ -165,6 +165,7 @@ class MainWindow(QMainWindow):
         self.controller.autosaver.stop()
         self.jobs.cancel_all()
         self.pages.clear()
+        self.study.unsubscribe_all()  # a dialog may outlive the pages
         self.compiler.stop()
         self.jobs.close()
         self.controller.close(discard=discard)

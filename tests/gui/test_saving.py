@@ -6,6 +6,7 @@ import weakref
 from dataclasses import replace
 
 import pytest
+import shiboken6
 from PySide6.QtCore import QCoreApplication, QEvent
 from PySide6.QtWidgets import QDialog
 
@@ -237,3 +238,11 @@ def test_a_closed_study_is_freed_even_if_it_was_frozen(window, user, path, monke
     window._free(former)
     gc.unfreeze()
     assert former() is None
+
+
+def test_a_study_that_changes_after_its_window_has_closed_calls_no_page(window, user, trained_model):
+    page, study = user.go("train"), window.study
+    window.shut_down(discard=True)
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    assert not shiboken6.isValid(page)
+    assert study.add_model(trained_model) is study.model

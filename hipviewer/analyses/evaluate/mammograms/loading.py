@@ -133,6 +133,8 @@ def _check_rows(path: Path, marks: ListedMarks) -> np.ndarray:
 
 
 def _image_keys(path: Path, marks: ListedMarks, images: Mapping[ImageKey, Roi]) -> list[ImageKey | None]:
+    if not images:
+        raise FileError(path, "has no mammograms to lie on: the data set is empty. Choose another.")
     files = _files_named(path, dict.fromkeys(marks.names), images.values())
     if not files:
         raise FileError(

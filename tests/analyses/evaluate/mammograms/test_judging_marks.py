@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -173,3 +174,9 @@ def test_the_command_compares_detectors_and_the_result_reopens(cli, films, tmp_p
     opened = hipviewer.load_study("study.hipstudy").study
     assert opened.results[result.id].details == result.details and not opened.staleness(result)
     assert cli(*result.commands[0][:-2]).status == 0
+
+
+def test_marks_on_an_emptied_data_set_are_refused(films, tmp_path):
+    (tmp_path / "marks.csv").write_text("file,x,y,score\n0.png,5,5,1")
+    with pytest.raises(HipviewerError, match="the data set is empty"):
+        load_marks(tmp_path / "marks.csv", replace(films, value=replace(films.value, rois=())))
