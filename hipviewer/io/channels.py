@@ -87,7 +87,7 @@ def stack_channels(volumes: Sequence[Volume], progress: Progress = SILENT) -> Vo
         simulated=any(volume.simulated for volume in volumes),
         modality="\\".join(volume.modality for volume in volumes).rstrip("\\"),
         channel_names=tuple(names),
-        channel_sources=tuple(files for each in volumes for files in each.channel_sources or [each.sources]),
+        channel_sources=tuple(files for each in volumes for files in each.sequence_sources),
     )
 
 

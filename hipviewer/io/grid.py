@@ -23,7 +23,7 @@ def refusal(volume: Volume, reason: str) -> HipviewerError:
 
 def path_of(volume: Volume) -> Path | None:
     """The file that a volume was read from, or the folder of its slices."""
-    files = volume.channel_sources[0] if volume.channel_sources else volume.sources
+    files = volume.sequence_sources[0]
     if not files:
         return None
     return files[0].parent if len(files) > 1 and not is_detached_header(files[0]) else files[0]

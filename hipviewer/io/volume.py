@@ -81,6 +81,11 @@ class Volume:
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000 if self.calibrated else np.nan
 
     @property
+    def sequence_sources(self) -> tuple[tuple[Path, ...], ...]:
+        """The files of each sequence, even if there is only one. A sequence that was made in memory has none."""
+        return self.channel_sources or (self.sources,)
+
+    @property
     def channels(self) -> list[np.ndarray]:
         """An (i, j, k) view of each channel."""
         return [self.voxels] if self.voxels.ndim == 3 else list(np.moveaxis(self.voxels, 3, 0))

@@ -45,7 +45,7 @@ def measure_commands(labels: Volume, volume: Volume) -> tuple[Command, ...]:
 
 def _sequence_arguments(volume: Volume) -> list[list[str]]:
     """Those that name each of its sequences; none, where a command line cannot."""
-    sequences = volume.channel_sources or (volume.sources,)
+    sequences = volume.sequence_sources
     arguments = [_arguments_for(files) for files in sequences] if all(sequences) else []
     later_one_needs_series = any(len(each) > 1 for each in arguments[1:])  # --series concerns the first alone
     return [] if later_one_needs_series else arguments

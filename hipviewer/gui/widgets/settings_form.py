@@ -44,9 +44,7 @@ class SettingsForm(QObject, Generic[S]):
     def value(self, **others: Any) -> S:
         """The settings as shown, with `others` besides. Raises `HipviewerError` for a text that makes no sense."""
         shown = self._shown_values(others)
-        applying = {
-            name: each for name, each in self._settings.items() if name not in others and each.applies(shown)
-        }
+        applying = {name: each for name, each in self._settings.items() if each.applies(shown)}
         values = {name: each.from_option(getattr(shown, name)) for name, each in applying.items()}
         return self._kind(**values | others)
 

@@ -78,8 +78,9 @@ class StudyWriter:
         return self._json(dataset_record(dataset, self._places.text))
 
     def _volume(self, volume: Volume | VolumeFiles) -> str:
-        is_in_files = isinstance(volume, Volume) and all(volume.channel_sources or [volume.sources])
-        return self._tree(VolumeFiles.of(volume) if isinstance(volume, Volume) and is_in_files else volume)
+        if isinstance(volume, Volume) and all(volume.sequence_sources):
+            volume = VolumeFiles.of(volume)
+        return self._tree(volume)
 
     def _model(self, model: Any) -> str:
         from hipviewer.model.file import model_bytes

@@ -47,9 +47,9 @@ def add_case(
     """
     own_folder, earlier = folder.absolute() / ADDED_FOLDER, added_cases(folder)
     case = case_of(volume, cohort)
-    sequences = cohort.sequences if cohort and case else ("",) * max(1, len(volume.channel_sources))
+    sequences = cohort.sequences if cohort and case else ("",) * len(volume.sequence_sources)
     if case is None:
-        files = volume.channel_sources or [volume.sources]
+        files = volume.sequence_sources
         images = tuple(own[0].absolute() for own in files) if all(len(own) == 1 for own in files) else ()
         case = CohortCase(name=file_name_for(volume.name or "case"), images=images)
     others = [own for own in (earlier.cases if earlier else ()) if own.first_image != case.first_image]

@@ -24,12 +24,8 @@ class LiveCurves:
     def __init__(
         self, classes: Sequence[str], positive: str | None, *, simulated: bool, whole_images: bool = False
     ) -> None:
-        self.positive, self.simulated, self.whole_images, self.changed = (
-            positive,
-            simulated,
-            whole_images,
-            True,
-        )
+        self.positive, self.simulated, self.whole_images = positive, simulated, whole_images
+        self.changed = True
         self.curves: dict[str, list[float]] = {name: [] for name in classes}
         self.searches: dict[str, list[SearchStep]] = {name: [] for name in classes}
         self.stages: list[str] = []
