@@ -83,13 +83,13 @@ def test_samples_follow_the_density_given_their_plan():
     random = np.random.default_rng(0)
     images = random.normal(100, 3, (20, 32, 32)) + 30 * (np.hypot(X, Y)[32:64, 32:64] < 8)
     density = fit_planned(images, (2, 2), stopping=Stopping(3, None))[0]
-    plans = [replace(density.prior.draw(random, (3, 4)), tone=Tone())] * 4000
+    plans = [replace(density.prior.draw(random, (3, 4)), tone=Tone())] * 6000
     assert plans[0].lesion is not None
     p = replace(density, response=np.linspace(1, 0.5, 256).reshape(16, 16))
-    q = replace(density, response=p.response**1.02)
-    samples = p.draw(plans, [random] * 4000, (3, 4)).images[0]
+    q = replace(density, response=p.response**1.03)
+    samples = p.draw(plans, [random] * 6000, (3, 4)).images[0]
     ratios = np.exp(q.log_density_given(samples, plans) - p.log_density_given(samples, plans))
-    assert abs(ratios.mean() - 1) < 4 * ratios.std() / np.sqrt(4000) < 0.05
+    assert abs(ratios.mean() - 1) < 4 * ratios.std() / np.sqrt(6000) < 0.05
 
     # A tone curve moves probability, and makes none: the same noise gives an image whose density differs by the
     # volume that the curve gives to each pixel.
